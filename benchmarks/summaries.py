@@ -42,7 +42,7 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
                 writer = writer or files.enter_context(parquet_writer(sinks[0], batch.schema))
                 writer.write_batch(batch)
                 if summarised:
-                    coded = rows.describe(scored, layout).drop_columns("participant_id")
+                    coded = rows.describe(scored, layout)
                     state += State.of(coded)
                 if kept:
                     stream = stream or files.enter_context(pa.ipc.new_file(sinks[1], coded.schema))

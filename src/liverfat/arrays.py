@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_FLOATS = {"halffloat": "float16", "float": "float32"}  # To NumPy, "float" is 64 bits.
+_DTYPES = {pa.from_numpy_dtype(each): each for each in map(np.dtype, "bhiqBHIQefd")}
 
 
 def _bits(mask: NDArray[np.bool_]) -> pa.Buffer:
@@ -35,7 +35,7 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     data = array.buffers()[1] or b""
     if pa.types.is_boolean(array.type):
         return _unpack(data, array)
-    dtype = np.dtype(_FLOATS.get(str(array.type), str(array.type)))
+    dtype = _DTYPES[array.type]
     return np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize if data else 0)
 
 

@@ -12,12 +12,12 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
 import pyarrow as pa
 
 from liverfat import cluster, storage
 from liverfat.config import Cluster
 from liverfat.errors import InputError
+from liverfat.partition import Partition
 from liverfat.scores_file import csv_bytes, parquet_writer
 from liverfat.scoring import Plan, refuse_unscored, score_partition
 from liverfat.sources.cohort import Cohort, Piece, open_cohort
@@ -35,11 +35,16 @@ class Outcome:
 
     def batches(self, piece: Piece, plan: Plan) -> Iterator[pa.RecordBatch]:
         """A piece's scores, counted as they pass."""
-        for people in piece.read(self.tally):
-            scored = score_partition(people, plan)
-            self.rows += len(people)
-            self.scored += int(np.count_nonzero(scored.scored))
-            yield scored.batch()
+
+        def score(people: Partition) -> pa.RecordBatch:
+            batch = score_partition(people, plan).batch()
+            self.rows += len(batch)
+            self.scored += len(batch) - batch[plan.main].null_count
+            return batch
+
+        return map(
+            score, piece.read(self.tally)
+        )  # A loop would hold one batch while making the next.
 
 
 def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:

@@ -7,6 +7,8 @@ import pyarrow.parquet as pq
 
 from liverfat.variables import ID
 
+_ENCODINGS = {pa.int64(): "DELTA_BINARY_PACKED", pa.bool_(): "PLAIN"}
+
 
 def parquet_writer(sink: Any, schema: pa.Schema) -> pq.ParquetWriter:
     """Scores hardly compress, so they are written plain. Labels read back as ordinary text."""
@@ -14,9 +16,7 @@ def parquet_writer(sink: Any, schema: pa.Schema) -> pq.ParquetWriter:
         sink,
         schema,
         use_dictionary=[field.name for field in schema if pa.types.is_dictionary(field.type)],
-        column_encoding={ID: "DELTA_BINARY_PACKED"}
-        if schema.field(ID).type == pa.int64()
-        else None,
+        column_encoding={f.name: _ENCODINGS[f.type] for f in schema if f.type in _ENCODINGS},
         compression={name: "snappy" if name == "qc" else "none" for name in schema.names},
         write_statistics=False,
         store_schema=False,

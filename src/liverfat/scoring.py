@@ -1,10 +1,9 @@
 """What to score, and the one function that scores a partition."""
 
-import os
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +11,21 @@ import pyarrow as pa
 from liverfat import arrays, qc
 from liverfat.errors import InputError
 from liverfat.indices.logic import Truth, at_least
-from liverfat.indices.measures import Measures
+from liverfat.indices.measures import Measures, Results
 from liverfat.indices.registry import INDICES, inputs_of, lacking
 from liverfat.models import file as model_file
 from liverfat.models.base import Model
-from liverfat.partition import Floats, Labels, Mask, Partition
+from liverfat.native import fused
+from liverfat.partition import Bytes, Floats, Labels, Mask, Partition
 from liverfat.sources.layout import Layout, digest
 from liverfat.variables import ADULT_AGE, ID, squash
 
 # Raise this with any change that alters a score for the same input, so that none is reused.
 SCORING_VERSION = 1
 _UNRELIABLE_IQR = 30
-# Scoring is many short calls, which fight over the GIL. Half the threads read or write meanwhile.
-_TURNS = threading.Semaphore(max((os.cpu_count() or 1) // 2, 1))
 
 Column = Floats | Labels | Truth
+Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -37,16 +36,15 @@ class Plan:
     notices: tuple[str, ...]
 
     @cached_property
-    def used(self) -> tuple[str, ...]:
-        """The formulas and variables that the scores read."""
-        needs = (name for model in self.models for name in model.needs)
-        return tuple(dict.fromkeys((*self.indices, *needs)))
+    def needs(self) -> Names:
+        """The formulas and variables that the models read."""
+        return tuple(dict.fromkeys(name for model in self.models for name in model.needs))
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
         """Every variable that can affect the scores table."""
         flags = ["stiffness_iqr"] if "fibrosis_grade" in self.indices else []
-        behind = (each for name in self.used for each in inputs_of(name))
+        behind = (each for name in (*self.indices, *self.needs) for each in inputs_of(name))
         return tuple(dict.fromkeys(("age", *behind, *flags)))
 
     @property
@@ -139,57 +137,81 @@ class Scored:
 
     def batch(self) -> pa.RecordBatch:
         """The scores table. Numbers are narrowed to float32 here, after every band is decided."""
-        columns = [self.measures.people.ids, *map(_to_arrow, self.columns.values()), self.qc]
+        narrowed = _narrowed(list(self.columns.values()))
+        columns = [self.measures.people.ids, *(_to_arrow(*each) for each in narrowed), self.qc]
         return pa.RecordBatch.from_arrays(columns, [ID, *self.columns, "qc"])
 
 
-def _to_arrow(column: Column) -> pa.Array:
-    if isinstance(column, Truth):
-        return arrays.to_arrow(column.yes, column.known)
+@fused
+def _narrowed(columns: list[Column]) -> list[tuple[Column, Mask]]:
+    """Each column as it is stored, and who has a value in it."""
+    return [
+        (each if isinstance(each, Truth | Labels) else each.astype(np.float32), ~qc.unknown(each))
+        for each in columns
+    ]
+
+
+def _to_arrow(column: Column, known: Mask) -> pa.Array:
     if isinstance(column, Labels):
         return arrays.labels(*column)
-    narrow = column.astype(np.float32)
-    return arrays.to_arrow(narrow, narrow == narrow)
+    return arrays.to_arrow(column.yes if isinstance(column, Truth) else column, known)
 
 
-def _blank(column: Column, rows: Mask) -> Column:
-    if isinstance(column, Truth):
-        return column.unless(rows)
-    if isinstance(column, Labels):
-        return Labels(np.where(rows, np.int8(-1), column.codes), column.names)
-    return np.where(rows, np.nan, column)
+@fused
+def _without_minors(
+    columns: dict[str, Column], notes: qc.Notes, minors: Mask
+) -> tuple[dict[str, Column], qc.Notes]:
+    def blank(column: Column) -> Column:
+        if isinstance(column, Truth):
+            return column.unless(minors)
+        if isinstance(column, Labels):
+            return Labels(np.where(minors, -1, column.codes), column.names)
+        return np.where(minors, np.nan, column)
+
+    adults = {texts: np.where(minors, 0, codes) for texts, codes in notes.items()}
+    blanked = {name: blank(column) for name, column in columns.items()}
+    return blanked, adults | qc.flags({f"under {ADULT_AGE}": minors})
 
 
-def _index_columns(measures: Measures, name: str) -> dict[str, Column]:
-    columns = {name: measures.result(name)}
-    if band := measures.band(name):
-        columns[f"{name}_band"] = band
-    if name == "sld_class":
-        columns["sld_source"] = measures.result("sld_source")
-    return columns
+class _Indices(NamedTuple):
+    columns: dict[str, Column]
+    input_notes: qc.Notes
+    later_notes: qc.Notes
+    for_models: dict[str, Floats]
+
+
+@fused
+def _indices(
+    inputs: dict[str, Any], problems: dict[str, Bytes], indices: Names, needs: Names, main: str
+) -> _Indices:
+    results, columns = Results(inputs), {}
+    for name in indices:
+        columns[name] = results.result(name)
+        if band := results.band(name):
+            columns[f"{name}_band"] = band
+        if name == "sld_class":
+            columns["sld_source"] = results.result("sld_source")
+    later = {}
+    if "fibrosis_grade" in indices:
+        spread = at_least(results["stiffness_iqr"], _UNRELIABLE_IQR).yes
+        later["stiffness unreliable"] = spread & ~np.isnan(results["stiffness"])
+    notes = qc.input_notes(results, problems, (*indices, *needs), main)
+    return _Indices(columns, notes, qc.flags(later), {name: results[name] for name in needs})
 
 
 def score_partition(people: Partition, plan: Plan) -> Scored:
-    with _TURNS:
-        return _score(people, plan)
-
-
-def _score(people: Partition, plan: Plan) -> Scored:
     measures = Measures(people, plan.constants)
-    columns = _index_columns(measures, "fli") if "fli" in plan.indices else {}
-    notes = qc.input_notes(measures, plan.used, plan.inputs, plan.main)
+    inputs = {name: measures[name] for name in (*plan.inputs, *plan.constants)}
+    problems = {name: people.problems[name] for name in plan.inputs if name in people.problems}
+    found = _indices(inputs, problems, plan.indices, plan.needs, plan.main)
+    measures.known |= found.for_models
+    columns = {name: found.columns[name] for name in ("fli", "fli_band") if "fli" in plan.indices}
+    notes = found.input_notes
     for model in plan.models:
         scores = model.score(measures)
         columns |= scores.columns
-        notes |= scores.notes
-    for name in plan.indices:
-        if name not in columns:
-            columns |= _index_columns(measures, name)
-    if "fibrosis_grade" in columns:
-        spread = at_least(measures["stiffness_iqr"], _UNRELIABLE_IQR).yes
-        notes["stiffness unreliable"] = spread & ~np.isnan(measures["stiffness"])
-    if (minors := measures.minors).any():
-        columns = {name: _blank(column, minors) for name, column in columns.items()}
-        notes = {text: rows & ~minors for text, rows in notes.items()}
-        notes[f"under {ADULT_AGE}"] = minors
+        notes |= qc.flags(scores.notes)
+    columns, notes = columns | found.columns, notes | found.later_notes
+    if measures.minors.any():
+        columns, notes = _without_minors(columns, notes, measures.minors)
     return Scored(plan, measures, columns, qc.combine(notes, len(people)))

@@ -14,7 +14,7 @@ def test_any_notes_are_joined_in_order(seed, notes, rows, share):
     expected = [
         "; ".join(text for text in named if named[text][row]) or None for row in range(rows)
     ]
-    assert qc.combine(named, rows).to_pylist() == expected
+    assert qc.combine(qc.flags(named), rows).to_pylist() == expected
 
 
 def test_a_gap_is_noted_only_where_it_cost_a_score():

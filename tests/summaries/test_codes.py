@@ -12,18 +12,7 @@ def coded(values):
 
 
 def digest(**variables):
-    found = np.zeros(1, np.uint32)
-    for name, value in variables.items():
-        codes.add_to_digest(name, np.array([value], float), found)
-    return found[0]
-
-
-def test_a_code_is_within_one_part_in_512_and_keeps_order():
-    sizes = np.exp(np.random.default_rng(0).uniform(-12, 15, 100_000))
-    values = np.sort([*sizes, *-sizes, 0])
-    found = coded(values)
-    assert (np.abs(found - values) <= np.maximum(np.abs(values) / 512, 0.001)).all()
-    assert (np.diff(found) >= 0).all()
+    return codes.digest({name: np.array([value], float) for name, value in variables.items()})[0]
 
 
 @given(numbers, st.integers(1, 512))

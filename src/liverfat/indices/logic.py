@@ -1,13 +1,14 @@
 """Three-valued logic over arrays, and cut-offs that survive floating point."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import copysign, inf, nextafter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.native import kernel
+from liverfat.native import fused
 from liverfat.partition import Floats, Labels, Mask
 
 # 5.6 stored as float32, or 0.8 m in centimetres, must still sit on its cut-off.
@@ -19,8 +20,7 @@ _SCORE_SLACK = 1e-13
 Codes = NDArray[np.int8]
 
 
-@dataclass(frozen=True, slots=True)
-class Truth:
+class Truth(NamedTuple):
     """1 for yes, -1 for no and 0 for unknown, so that "and" is the least and "or" the greatest."""
 
     votes: Codes
@@ -52,7 +52,7 @@ class Truth:
 
     def unless(self, rows: Mask) -> "Truth":
         """The same, but unknown in some rows."""
-        return Truth(self.votes * (~rows).view(np.int8))
+        return Truth(np.where(rows, 0, self.votes))
 
     def otherwise(self, other: "Truth") -> "Truth":
         """This where it is known, and else the other."""
@@ -64,33 +64,17 @@ class Truth:
 
     def number(self) -> Floats:
         """1, 0 or NaN."""
-        with np.errstate(invalid="ignore"):
-            return (self.yes / self.known.astype(np.float32)).astype(np.float64)
+        votes = self.votes.astype(np.float64)
+        return np.where(votes == 0, np.nan, votes * 0.5 + 0.5)
 
 
-def _graded(values: Floats, cuts: Sequence[float], first: int, step: int, unknown: int) -> Codes:
-    codes = np.empty(np.shape(values), np.int8)
-    scale = np.array([first, step, unknown], np.int8)
-    _grade(
-        np.ravel(values).astype(np.float64, copy=False), np.array(cuts, float), scale, codes.ravel()
-    )
-    return codes
+def _known(values: Floats) -> Codes:
+    return (~np.isnan(values)).view(np.int8)
 
 
-@kernel
-def _grade(values: Floats, cuts: Floats, scale: Codes, codes: Codes) -> None:
-    """A first code, plus a step for each cut reached. The scale is in bytes, so it vectorises."""
-    first, step, unknown = scale[0], scale[1], scale[2]
-    for number in range(len(cuts)):
-        cut = cuts[number]
-        if number == 0:
-            for row in range(len(values)):
-                codes[row] = (first if values[row] == values[row] else unknown) + step * (
-                    values[row] >= cut
-                )
-        else:
-            for row in range(len(values)):
-                codes[row] += step * (values[row] >= cut)
+def _reaches(values: Floats, cut: float) -> Truth:
+    reached = (values >= cut).view(np.int8)
+    return Truth(reached + reached - _known(values))
 
 
 def _reaching(cut: float, slack: float) -> float:
@@ -102,11 +86,11 @@ def _exceeding(cut: float, slack: float) -> float:
 
 
 def at_least(values: Floats, cut: float) -> Truth:
-    return Truth(_graded(values, [_reaching(cut, _MEASUREMENT_SLACK)], -1, 2, 0))
+    return _reaches(values, _reaching(cut, _MEASUREMENT_SLACK))
 
 
 def above(values: Floats, cut: float) -> Truth:
-    return Truth(_graded(values, [_exceeding(cut, _MEASUREMENT_SLACK)], -1, 2, 0))
+    return _reaches(values, _exceeding(cut, _MEASUREMENT_SLACK))
 
 
 def flag(values: Floats) -> Truth:
@@ -119,10 +103,8 @@ def two_of(a: Truth, b: Truth, c: Truth, d: Truth) -> Truth:
 
 def labelled(classes: Mapping[str, Mask]) -> Labels:
     """Name each row by the one mask that holds it."""
-    codes = np.full(len(next(iter(classes.values()))), -1, np.int8)
-    for number, mask in enumerate(classes.values(), start=1):
-        codes += mask.view(np.int8) * np.int8(number)
-    return Labels(codes, tuple(classes))
+    first, *rest = (mask.view(np.int8) * at for at, mask in enumerate(classes.values(), start=1))
+    return Labels(sum(rest, first - 1), tuple(classes))
 
 
 @dataclass(frozen=True)
@@ -133,10 +115,12 @@ class Bands:
     reach: tuple[float, ...] = ()
     exceed: tuple[float, ...] = ()
 
+    @fused
     def __call__(self, score: Floats) -> Labels:
         cuts = [_reaching(cut, _SCORE_SLACK) for cut in self.reach]
         cuts += [_exceeding(cut, _SCORE_SLACK) for cut in self.exceed]
-        return Labels(_graded(score, cuts or [inf], 0, 1, -1), self.names)
+        steps = ((score >= cut).view(np.int8) for cut in cuts)
+        return Labels(sum(steps, _known(score) - 1), self.names)
 
 
 FLI_BANDS = Bands(("normal", "elevated", "severe"), reach=(30, 60))

@@ -7,19 +7,16 @@ from typing import Any
 import numpy as np
 
 from liverfat.indices.registry import CONSTANTS, FORMULAS, INDICES, parameters
-from liverfat.partition import Floats, Labels, Mask, Partition, Problem
+from liverfat.native import fused
+from liverfat.partition import Bytes, Floats, Labels, Mask, Partition, Problem
 from liverfat.variables import ADULT_AGE
 
 
-class Measures:
-    """`measures["waist"]`, `measures["ast_alt"]`, `measures["fli"]`: NaN where not known."""
+class Results:
+    """Formulas worked out from some variables, which must be all that they need."""
 
-    def __init__(self, people: Partition, constants: Mapping[str, float] = CONSTANTS) -> None:
-        self.people = people
-        self._known: dict[str, Any] = {**people.values, **constants}
-
-    def __len__(self) -> int:
-        return len(self.people)
+    def __init__(self, known: Mapping[str, Any]) -> None:
+        self.known = dict(known)
 
     def __getitem__(self, name: str) -> Floats:
         values: Floats = self.result(name)
@@ -27,13 +24,9 @@ class Measures:
 
     def result(self, name: str) -> Any:
         """A formula's result, whether numbers, a `Truth` or `Labels`."""
-        if name not in self._known:
-            if name in FORMULAS:
-                inputs = {each: self.result(each) for each in parameters(name)}
-                self._known[name] = FORMULAS[name](**inputs)
-            else:
-                self._known[name] = np.full(len(self), np.nan)
-        return self._known[name]
+        if name not in self.known:
+            self.known[name] = FORMULAS[name](**{n: self.result(n) for n in parameters(name)})
+        return self.known[name]
 
     def band(self, name: str) -> Labels | None:
         """An index's band, if it has cut-offs."""
@@ -42,12 +35,34 @@ class Measures:
             return None
         codes, names = index.bands(self[name])
         if index.bands_from_65:
-            older = (self["age"] >= 65).view(np.int8)
-            codes += older * (index.bands_from_65(self[name]).codes - codes)
+            codes = np.where(self["age"] >= 65, index.bands_from_65(self[name]).codes, codes)
         return Labels(codes, names)
+
+
+class Measures(Results):
+    """`measures["waist"]`, `measures["ast_alt"]`, `measures["fli"]`: NaN where not known."""
+
+    def __init__(self, people: Partition, constants: Mapping[str, float] = CONSTANTS) -> None:
+        super().__init__({**people.values, **constants})
+        self.people = people
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def result(self, name: str) -> Any:
+        return super().result(name) if name in self.known or name in FORMULAS else self._absent
+
+    @cached_property
+    def _absent(self) -> Floats:
+        return np.full(len(self), np.nan)
 
     @cached_property
     def minors(self) -> Mask:
         """Those known to be under 18. Every score was derived in adults, so they get none."""
-        under: Mask = self.people.problems_of("age") == Problem.BELOW_RANGE.value  # Written "<18".
-        return np.less(self["age"], ADULT_AGE) | (under & np.equal(self["age"], ADULT_AGE))
+        return _minors(self["age"], self.people.problems_of("age"))
+
+
+@fused
+def _minors(age: Floats, problems: Bytes) -> Mask:
+    under: Mask = problems == Problem.BELOW_RANGE.value  # Written "<18".
+    return np.less(age, ADULT_AGE) | (under & np.equal(age, ADULT_AGE))

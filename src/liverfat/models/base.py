@@ -3,6 +3,9 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
+from math import inf
+from operator import or_
 from typing import ClassVar
 
 import msgspec
@@ -10,6 +13,7 @@ import numpy as np
 
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
+from liverfat.native import fused
 from liverfat.partition import Floats, Labels, Mask
 
 FORMAT_VERSION = 1
@@ -79,13 +83,17 @@ class Model(Record, kw_only=True, tag_field="kind", dict=True):
         raise NotImplementedError
 
     def outside_training_range(self, measures: Measures) -> Mask:
-        outside = np.zeros(len(measures), bool)
-        for feature in self.features:
-            if feature.low is not None:
-                outside |= measures[feature.name] < feature.low
-            if feature.high is not None:
-                outside |= measures[feature.name] > feature.high
-        return outside
+        ranges = [(measures[each.name], each.low, each.high) for each in self.features]
+        return _outside(ranges)
+
+
+@fused
+def _outside(ranges: list[tuple[Floats, float | None, float | None]]) -> Mask:
+    beyond = (
+        (values < (-inf if low is None else low)) | (values > (inf if high is None else high))
+        for values, low, high in ranges
+    )
+    return reduce(or_, beyond)
 
 
 def fingerprint(columns: Iterable[Floats]) -> str:

@@ -177,7 +177,7 @@ def _complete(nodes: Any, depth: int) -> Tree:
     return tree
 
 
-@kernel
+@kernel(steps=lambda values, *_: len(values))
 def _bin(
     values: Floats,
     thresholds: Floats,
@@ -208,7 +208,7 @@ def _bin(
             low[row] = high[row] + 1  # Missing, at 127, wraps round to -128.
 
 
-@kernel
+@kernel(steps=lambda bins, rows, *_: len(bins) * _BLOCK * rows.shape[0] * rows.shape[1])
 def _add_trees(
     bins: NDArray[np.int8],
     rows: NDArray[np.uint16],

@@ -29,7 +29,7 @@ from liverfat.sources.cohort import Cohort, Piece, open_cohort
 from liverfat.sources.layout import Layout
 from liverfat.sources.tally import Tally
 from liverfat.summaries import rows
-from liverfat.variables import ID, REFERENCES
+from liverfat.variables import REFERENCES
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Done, bool]:
     def batches() -> Iterator[Batch]:
         for people in job.piece.read(tally):
             scored = score_partition(people, plan)
-            yield Batch(scored.batch(), rows.describe(scored, layout).drop_columns(ID))
+            yield Batch(scored.batch(), rows.describe(scored, layout))
 
     return parts.write(job.slot, job.key, plan.main, batches(), tally), True
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from liverfat import arrays
-from liverfat.native import kernel
+from liverfat.native import fused, kernel
 from liverfat.partition import Bytes, Floats, Mask, Problem, Reading
 from liverfat.variables import Unit, squash
 
@@ -23,7 +23,7 @@ _SPACERS = str.maketrans({"−": "-"} | dict.fromkeys(" \t\xa0\u202f'’"))
 _SPACERS |= str.maketrans("０１２３４５６７８９．，", "0123456789.,")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _CENSORED = dict.fromkeys("<≤", Problem.BELOW_RANGE) | dict.fromkeys(">≥", Problem.ABOVE_RANGE)
-_NAN_BITS = int(np.float64(nan).view(np.int64))
+_LARGEST = float(np.nextafter(inf, 0))
 
 
 class Ambiguous(ValueError):
@@ -138,46 +138,22 @@ def _to_floats(column: pa.Array) -> Floats:
     return arrays.to_numpy(column).astype(np.float64, copy=False)
 
 
+@fused
 def measure(
     raw: Floats, known: Mask, problems: Bytes | None, unit: Unit, plausible: tuple[float, float]
 ) -> Reading:
     """Convert numbers to the registry's unit, and blank the implausible."""
-    result = Reading(np.empty(len(raw)), np.empty(len(raw), np.uint8))
     low, high = max(plausible[0], -_LARGEST), min(plausible[1], _LARGEST)
-    _measure(raw, known, float(unit.scale), float(unit.offset), float(low), float(high), *result)
+    given = np.where(known, raw, nan) * unit.scale + unit.offset
+    values = np.where(given >= low, np.where(given <= high, given, nan), nan)
+    # Missing is 1, and implausible 2.
+    found = np.isnan(values).view(np.uint8) * 2 - np.isnan(given).view(np.uint8)
     if problems is not None:
-        np.copyto(
-            result.problems,
-            problems,
-            where=(problems > 0) & (result.problems != Problem.IMPLAUSIBLE.value),
-        )
-    return result
+        found = np.where((problems > 0) & (found != Problem.IMPLAUSIBLE.value), problems, found)
+    return Reading(values, found)
 
 
-_LARGEST = float(np.nextafter(inf, 0))
-
-
-@kernel
-def _measure(
-    raw: Floats,
-    known: Mask,
-    scale: float,
-    offset: float,
-    low: float,
-    high: float,
-    values: Floats,
-    problems: Bytes,
-) -> None:
-    for row in range(len(raw)):
-        value = raw[row] * scale + offset
-        present = known[row] & (value == value)
-        usable = present & (value >= low) & (value <= high)
-        # Arithmetic, as choices compile to masked stores, which are slow on some processors.
-        values[row] = value + np.int64(~usable * _NAN_BITS).view(np.float64)
-        problems[row] = np.uint8(~usable) << np.uint8(present)  # Missing is 1, and implausible 2.
-
-
-@kernel
+@kernel(steps=lambda positions, *_: len(positions))
 def _look_up(
     positions: NDArray[np.int32],
     known: Mask,

@@ -57,21 +57,23 @@ class Piece:
         """Batches of the participants who are in the sub-cohort and have not withdrawn."""
         # Freeing one large block teaches glibc to keep freed memory, not fetch it for each batch.
         np.empty(31 * 2**20, np.uint8)
-        for fields in self.chunk.read(self.recipe.behind(self.variables), tally):
-            people = self.recipe.derive(fields.with_id_type(self.id_type), self.variables)
-            sex = Measures(people)["sex"]
-            tally.count("read", sex)
-            inside = self.where(people)
-            if self.only is not None:
-                inside &= is_listed(people.ids, self.only)
-            gone = is_listed(people.ids, self.withdrawn) if len(self.withdrawn) else inside & False
-            kept = inside & ~gone
-            if not kept.all():
-                tally.count("withdrawn", sex[gone])
-                tally.count("outside", sex[~(inside | gone)])
-                people = people.take(kept)
-            if len(people):
-                yield people
+        batches = self.chunk.read(self.recipe.behind(self.variables), tally)
+        return filter(len, map(partial(self._select, tally), batches))
+
+    def _select(self, tally: Tally, fields: Partition) -> Partition:
+        people = self.recipe.derive(fields.with_id_type(self.id_type), self.variables)
+        sex = Measures(people)["sex"]
+        tally.count("read", sex)
+        inside = self.where(people)
+        if self.only is not None:
+            inside &= is_listed(people.ids, self.only)
+        gone = is_listed(people.ids, self.withdrawn) if len(self.withdrawn) else inside & False
+        kept = inside & ~gone
+        if kept.all():
+            return people
+        tally.count("withdrawn", sex[gone])
+        tally.count("outside", sex[~(inside | gone)])
+        return people.take(kept)
 
 
 def _variables_behind(layout: Layout, names: Iterable[str]) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ def buckets_of(ids: pa.Array, buckets: int) -> NDArray[np.uint64]:
     return ((keys * _SPREAD) >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
 
 
-@kernel
+@kernel(steps=lambda _, letters, __: len(letters))
 def _read_as_digits(offsets: NDArray[np.int32], letters: Bytes, keys: NDArray[np.uint64]) -> None:
     for row in range(len(keys)):
         key = np.uint64(0)

@@ -50,7 +50,9 @@ class Part:
         if self.id_position is not None:
             positions.add(self.id_position)
         start = split.start
-        for batch in self.source.read(split, sorted(positions or {0}), self.id_position):
+
+        def interpret(batch: Columns) -> Partition:
+            nonlocal start
             rows = len(next(iter(batch.values())))
             if self.id_position is None:
                 found, start = arrays.to_arrow(np.arange(start, start + rows)), start + rows
@@ -63,7 +65,9 @@ class Part:
                 for name in names
             }
             people = Partition.of(found, columns)
-            yield self._without_blank_rows(people) if found.null_count else people
+            return self._without_blank_rows(people) if found.null_count else people
+
+        return map(interpret, self.source.read(split, sorted(positions or {0}), self.id_position))
 
     def _identify(self, batch: Columns, position: int) -> tuple[pa.Array, Columns]:
         if self.source.sample is None:

@@ -5,16 +5,22 @@ is set if anything was cut off ("round to odd"). So a code is within 1/512 of it
 0.001 near zero, and lies on the same side as its number of any whole number up to 512.
 """
 
+from collections.abc import Mapping
+from functools import reduce
+from itertools import starmap
+from operator import add
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.native import kernel
+from liverfat.native import fused, kernel
 from liverfat.partition import Floats
 
 Codes = NDArray[np.int16]
 Counts = NDArray[np.int32]
+Words = NDArray[np.uint32]
 
 ABSENT = -1
 _CUT = 20 - 9  # Of the 20 bits of mantissa in a float's high word.
@@ -24,11 +30,15 @@ _ZERO = 1 << 14
 _BLOCK = 1024  # Rows at a time, to stay in the fastest cache.
 
 
+@fused
 def encode(values: Floats, skip: Codes) -> Codes:
     """ABSENT for NaN, and wherever `skip` is ABSENT and not 0."""
-    codes = np.empty(len(values), np.int16)
-    _encode(_words(values), skip, codes)
-    return codes
+    high, low = _words(values)
+    size = (high & 0x7FFFFFFF).view(np.int32)
+    inexact = ((high << 32 - _CUT | low) != 0).astype(np.int32)
+    steps = np.minimum(np.maximum((size >> _CUT | inexact) - _SMALLEST, 0), _ZERO - 1)
+    code = np.where(high.view(np.int32) < 0, _ZERO - steps, _ZERO + steps)
+    return np.where(size >= _NAN, ABSENT, code).astype(np.int16) | skip
 
 
 def decode(codes: NDArray[np.integer]) -> Floats:
@@ -37,9 +47,17 @@ def decode(codes: NDArray[np.integer]) -> Floats:
     return np.where(codes == ABSENT, np.nan, np.sign(steps) * sizes)
 
 
-def add_to_digest(name: str, values: Floats, digest: NDArray[np.uint32]) -> None:
-    """Mix a variable into each person's digest, at single precision. NaN adds nothing."""
-    _digest(_words(values).view(np.uint32), crc32(name.encode()) | 1, digest)
+@fused
+def digest(variables: Mapping[str, Floats]) -> Words:
+    """A hash of each person's variables, at single precision. NaN adds nothing."""
+
+    def mixed(name: str, values: Floats) -> Words:
+        high, low = _words(values)
+        single = (high << 3) + ((low >> 28) + 1 >> 1)
+        salted = (single + (high >> 31) + 1) * (crc32(name.encode()) | 1)
+        return np.where(high & _NAN == _NAN, 0, salted ^ salted >> 15)
+
+    return reduce(add, starmap(mixed, variables.items()))
 
 
 def count_pairs(rows: Codes, first: int, columns: Codes, shape: tuple[int, int]) -> Counts:
@@ -50,34 +68,13 @@ def count_pairs(rows: Codes, first: int, columns: Codes, shape: tuple[int, int])
     return counts[:-width].reshape(shape)
 
 
-def _words(values: Floats) -> NDArray[np.int32]:
-    """Each float's low and high halves. The loops below cast often, to stay eight to a vector."""
-    return np.ascontiguousarray(values, "<f8").view("<i4")
+def _words(values: Floats) -> tuple[Any, Any]:
+    """Each float's high and low halves, which fit twice as many to a vector."""
+    bits = values.view(np.uint64)
+    return (bits >> 32).astype(np.uint32), bits.astype(np.uint32)
 
 
-@kernel
-def _encode(words: NDArray[np.int32], skip: Codes, codes: Codes) -> None:
-    for i in range(len(codes)):
-        low, high = words[2 * i], words[2 * i + 1]
-        size = np.int32(high & 0x7FFFFFFF)
-        inexact = np.int32(np.int32(np.int32(high << (32 - _CUT)) | low) != 0)
-        steps = np.int32(np.int32((size >> _CUT) | inexact) - _SMALLEST)
-        steps = np.int32(min(max(steps, np.int32(0)), np.int32(_ZERO - 1)))
-        code = np.int32(_ZERO - steps) if high < 0 else np.int32(_ZERO + steps)
-        codes[i] = (np.int32(ABSENT) if size >= _NAN else code) | skip[i]
-
-
-@kernel
-def _digest(words: NDArray[np.uint32], salt: int, digest: NDArray[np.uint32]) -> None:
-    word = np.uint32
-    for i in range(len(digest)):
-        low, high = words[2 * i], words[2 * i + 1]
-        single = word(word(high << word(3)) + word(word(word(low >> word(28)) + 1) >> word(1)))
-        mixed = word(word(single + word(high >> word(31)) + word(1)) * word(salt))
-        digest[i] += word(0) if high & _NAN == _NAN else word(mixed ^ (mixed >> word(15)))
-
-
-@kernel
+@kernel(steps=lambda rows, *_: len(rows) / 2)
 def _count(
     rows: Codes, first: int, columns: Codes, width: int, cells: NDArray[np.uint32], counts: Counts
 ) -> None:
@@ -87,7 +84,7 @@ def _count(
         size = min(_BLOCK, len(rows) - start)
         for i in range(size):
             at = np.uint64(start + i)
-            row = np.uint32(min(np.uint16(rows[at] - first), spare))
+            row = np.uint32(min(np.uint16(np.int64(rows[at]) - first), spare))
             cells[i] = np.uint32(row * np.uint32(width)) + np.uint16(columns[at])
         for i in range(0, size - 3, 4):
             a, b = cells[np.uint64(i)], cells[np.uint64(i + 1)]
@@ -100,7 +97,7 @@ def _count(
             counts[cells[i]] += 1
 
 
-@kernel
+@kernel(steps=lambda rows, *_: len(rows))
 def add_up(rows: Codes, amounts: NDArray[np.int32], totals: NDArray[np.int64]) -> None:
     """For each row's code, count the amounts that are not ABSENT, and sum them."""
     for i in range(len(rows)):

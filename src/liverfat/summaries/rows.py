@@ -1,11 +1,10 @@
 """All that summaries need of each person, as narrow codes. These rows are participant-level.
 
-The store keeps them beside the scores: filtering them and calling `State.of` gives a release's
-summaries without some people, and joining two releases' rows on the ID compares people.
+The store keeps them row for row beside the scores. Filtering them and calling `State.of` gives a
+release's summaries without some people, and lining up two releases' rows compares people.
 
 | Column | Holds |
 |---|---|
-| `participant_id` | as in the scores table |
 | `inputs` | a 32-bit digest of the variables that FLI and the run's models read |
 | `status` | `scored`, or why the person lacks the run's main score |
 | `fli_band`, `sld_class`, ... | each category of the scores table; also `imaging` and `fasted` |
@@ -31,12 +30,13 @@ from liverfat.errors import InputError
 from liverfat.indices.criteria import FASTED_HOURS
 from liverfat.indices.logic import FLI_BANDS, Bands, Truth, labelled
 from liverfat.indices.registry import inputs_of
-from liverfat.partition import Labels, Partition, Problem
+from liverfat.native import fused
+from liverfat.partition import Bytes, Labels, Partition, Problem
 from liverfat.scoring import Scored
 from liverfat.sources.layout import Layout
 from liverfat.summaries import codes
 from liverfat.summaries.codes import Codes
-from liverfat.variables import ADULT_AGE, ID, REFERENCES, VARIABLES
+from liverfat.variables import ADULT_AGE, REFERENCES, VARIABLES
 
 VERSION = 3  # Raise it when the rows or the state change, so that stored ones are not reused.
 UNKNOWN = "(not known)"
@@ -75,9 +75,9 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
     people, measures = scored.measures.people, scored.measures
     present = [name for name in VARIABLES if name in people.values]
     minors = -measures.minors.astype(np.int16)
-    digest = np.zeros(len(people), np.uint32)
-    columns = {ID: people.ids, "inputs": digest, "status": _status(scored)}
-
+    inputs = [*inputs_of("fli"), *(name for model in scored.plan.models for name in model.inputs)]
+    digest = codes.digest({name: measures[name] for name in inputs})
+    columns = {"inputs": digest, "status": _status(scored)}
     for name, score in scored.columns.items():
         if isinstance(score, Labels | Truth):
             columns[name] = _category(score)
@@ -95,15 +95,13 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
     cuts = _CUTS | layout.settings.summaries.cuts
     for name in dict.fromkeys([*(g for g in _GROUPS if g in present), *_own_groups(layout)]):
         columns[f"group:{name}"] = _group(people, name, cuts.get(name))
-    inputs = [*inputs_of("fli"), *(name for model in scored.plan.models for name in model.inputs)]
-    for name in dict.fromkeys([*CHARACTERISTICS, *inputs]):
-        if name in inputs and name in people.values:
-            codes.add_to_digest(name, measures[name], digest)
-        if name in CHARACTERISTICS and name in present:  # While it is still in the cache.
-            columns[f"value:{name}"] = codes.encode(measures[name], minors)
+    for name in (name for name in CHARACTERISTICS if name in present):
+        columns[f"value:{name}"] = codes.encode(measures[name], minors)
     for start in range(0, len(present), _PACKED):
         names = present[start : start + _PACKED]
-        columns[f"problems:{','.join(names)}"] = _problems(people, names) | minors
+        columns[f"problems:{','.join(names)}"] = _packed(
+            list(map(people.problems_of, names)), minors
+        )
     for name, column in columns.items():
         columns[name] = arrays.to_arrow(column) if isinstance(column, np.ndarray) else column
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
@@ -144,11 +142,10 @@ def _group(people: Partition, name: str, cuts: Sequence[float] | None) -> pa.Arr
     return _category(Bands(names, reach=tuple(cuts))(values))
 
 
-def _problems(people: Partition, names: Sequence[str]) -> Codes:
-    packed = np.zeros(len(people), np.int16)
-    for name in reversed(names):
-        packed *= PROBLEMS
-        packed += people.problems_of(name)
+@fused
+def _packed(problems: list[Bytes], skip: Codes) -> Codes:
+    digits = (each.astype(np.int16) * PROBLEMS**place for place, each in enumerate(problems))
+    packed: Codes = sum(digits) | skip
     return packed
 
 

@@ -75,7 +75,7 @@ class State:
         columns = dict(zip(rows.schema.names, rows.columns, strict=True))
         state, found = cls(), {"": (np.zeros(len(rows), np.int16), [""])}
         for name, column in columns.items():
-            fixed = pa.types.is_dictionary(column.type) and name != "participant_id"
+            fixed = pa.types.is_dictionary(column.type)
             if fixed or name.startswith("group:"):
                 found[name] = _category(name, column)
                 state.labels[name] = found[name][1] if fixed else []

@@ -55,7 +55,7 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             target = np.log(np.maximum(target, 1))
         else:
             curves = _fit_curves(rows, _TREND_WEIGHT * target)
-            smooth = trend(curves, rows.T)
+            smooth = trend(curves, list(rows.T))
             rows, target = np.column_stack([rows, smooth]), target - smooth
             settings = {
                 # More people can support bolder steps before the trees start to fit noise.

@@ -1,11 +1,12 @@
 """FLI+ as plain data: a smooth trend, trees that correct it, and tables for its uncertainty."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Annotated, ClassVar
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from liverfat.indices.logic import FLI_BANDS
 from liverfat.indices.measures import Measures
@@ -14,7 +15,7 @@ from liverfat.models.base import Model, Record, Scores
 from liverfat.models.fli_plus.options import Recipe
 from liverfat.models.fli_plus.reference import Reference
 from liverfat.models.trees import Forest
-from liverfat.native import kernel
+from liverfat.native import fused, kernel
 from liverfat.partition import Floats
 from liverfat.variables import REFERENCES, VARIABLES
 
@@ -32,7 +33,7 @@ def can_be_feature(name: str) -> bool:
     return name not in REFERENCES and (name not in VARIABLES or len(VARIABLES[name].levels) <= 2)
 
 
-class Curve(Record, kw_only=True):
+class Curve(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     """A cubic in a feature's position, 0 to 1, between `low` and `high`, and flat beyond them.
 
     It averages zero over the training rows, and a missing value adds zero.
@@ -46,16 +47,17 @@ class Curve(Record, kw_only=True):
         if not self.high - self.low > 1e-100:
             raise ValueError("a curve's `high` must be above its `low`")
 
+    def __call__(self, values: Floats) -> Floats:
+        at = (values - self.low) * (1 / (self.high - self.low))
+        at = np.where(at > 0, at, 0)
+        at = np.where(at < 1, at, 1)
+        a, b, c, d = self.coefficients
+        return np.where(np.isnan(values), 0, a + at * (b + at * (c + at * d)))
 
-def trend(curves: Sequence[Curve], columns: Sequence[Floats] | Floats) -> Floats:
-    total = np.zeros(len(columns[0]))
-    for curve, column in zip(curves, columns, strict=True):
-        values = np.ascontiguousarray(column, np.float64)
-        if values.shape != total.shape:
-            raise ValueError("Expected columns of one length.")
-        a, b, c, d = map(float, curve.coefficients)
-        _add_curve(values, float(curve.low), 1 / (curve.high - curve.low), a, b, c, d, total)
-    return total
+
+@fused
+def trend(curves: Sequence[Curve], columns: list[Floats]) -> Floats:
+    return reduce(add, (curve(column) for curve, column in zip(curves, columns, strict=True)))
 
 
 class Predictor(Record, kw_only=True):
@@ -76,7 +78,7 @@ class Predictor(Record, kw_only=True):
     def predict(self, columns: Sequence[Floats] | Floats) -> Floats:
         """From one array for each feature, not yet clipped to the scale."""
         if self.curves:
-            total = trend(self.curves, columns)
+            total = trend(self.curves, list(columns))
             total += self.forest.predict([*columns, total])
         else:
             total = self.forest.predict(columns)
@@ -156,20 +158,7 @@ class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
         )
 
 
-@kernel
-def _add_curve(
-    values: Floats, low: float, scale: float, a: float, b: float, c: float, d: float, total: Floats
-) -> None:
-    for row in range(len(values)):
-        value = values[row]
-        at = (value - low) * scale
-        at = at if at > 0 else 0.0
-        at = at if at < 1 else 1.0
-        term = a + at * (b + at * (c + at * d))
-        total[row] += term if value == value else 0.0
-
-
-@kernel
+@kernel(steps=lambda predicted, *_: len(predicted))
 def _look_up(predicted: Floats, fli: Floats, lines: Floats, results: Floats) -> None:
     for row in range(len(predicted)):
         score = predicted[row]

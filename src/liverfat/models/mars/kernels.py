@@ -25,7 +25,7 @@ SQUARE, LINEAR, RESPONSE, FLOOR = range(4)
 COLLINEAR = 1e-10
 
 
-@kernel
+@kernel()
 def begin(
     x: Floats,
     codes: Codes,
@@ -80,7 +80,7 @@ def begin(
             sums[v, 0, FLOOR] = inf
 
 
-@kernel
+@kernel()
 def deflate(
     x: Floats,
     codes: Codes,
@@ -130,7 +130,7 @@ def deflate(
             sums[v, k, RESPONSE] -= a * share_a + b * share_b
 
 
-@kernel
+@kernel()
 def rank(sizes: Whole, sums: Floats, gains: Floats, best: Whole) -> None:
     """Each variable's best knot (0 for none), and the falls in RSS from its line and its bend."""
     for v in range(len(sizes)):

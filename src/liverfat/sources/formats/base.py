@@ -12,7 +12,7 @@ from liverfat.variables import squash
 
 MAX_COLUMNS = 50_000
 # Large enough to hide Python's cost for each call, and small enough to keep memory low.
-BATCH_ROWS = 96 * 2**10
+BATCH_ROWS = 2**17
 SAMPLE_ROWS = 500
 _TITLE_ROWS = 50
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from math import ceil
 from typing import Self
 from urllib.parse import unquote
 
@@ -96,7 +97,8 @@ class Parquet(Source):
             )
             chosen = [leaf for at in stored for leaf in range(leaves[at], leaves[at + 1])]
             groups = range(split.start, split.stop)
-            for batch in reader.iter_batches(BATCH_ROWS, groups, chosen, use_threads=False):
+            rows = ceil(split.rows / ceil(split.rows / BATCH_ROWS))  # Even, with no small last one.
+            for batch in reader.iter_batches(rows, groups, chosen, use_threads=False):
                 first = np.zeros(len(batch), np.int32)
                 yield dict(zip(stored, batch.columns, strict=True)) | {
                     at: arrays.labels(first, [self.hive[self.names[at]]])
