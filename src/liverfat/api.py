@@ -4,10 +4,9 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from liverfat import cluster, config
+from liverfat import cluster, config, training
 from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.findings import Findings
@@ -15,9 +14,7 @@ from liverfat.models import file as model_file
 from liverfat.models.base import Model
 from liverfat.sources.cohort import Cohort, open_cohort
 from liverfat.sources.layout import Layout, survey, survey_table
-
-if TYPE_CHECKING:
-    from liverfat.training.base import Trained
+from liverfat.training.base import Trained
 
 log = logging.getLogger(__name__)
 ModelLike = Model | str | os.PathLike[str]
@@ -54,7 +51,7 @@ def lay_out(cohort: Any, settings: Mapping[str, Any]) -> Layout:
 @contextmanager
 def opened(layout: Layout, wanted: Sequence[str] | None = None) -> Iterator[Cohort]:
     settings = layout.settings
-    if (settings.cluster.address or settings.cluster.scheduler_file) and not settings.scratch:
+    if settings.cluster.has_scheduler and not settings.scratch:
         log.info("Working on this machine: a cluster needs `scratch`, a folder that it can reach.")
         settings = config.override(settings, {"cluster": {"address": None, "scheduler_file": None}})
     with (
@@ -81,7 +78,7 @@ def score(
     return tables.score(table, chosen, list(load_models(models or chosen.models).values()), scores)
 
 
-def train(kind: str, cohort: Any, **settings: Any) -> "Trained":
+def train(kind: str, cohort: Any, **settings: Any) -> Trained:
     """Fit `fli-plus`, `mars` or `qus` to a table, or to the files or cohort file at some paths.
 
     `settings` are the options of that kind, such as `features`, and those of a cohort file. The
@@ -103,12 +100,9 @@ def lay_out_training(kind: str, cohort: Any, settings: Mapping[str, Any]) -> Lay
     return lay_out(cohort, rest).at_training_visits()
 
 
-def train_on(kind: str, layout: Layout) -> "Trained":
-    key = kind.replace("-", "_")
+def train_on(kind: str, layout: Layout) -> Trained:
     with opened(layout) as people:
-        trainer = import_module(f"liverfat.training.{key}")
-        trained: Trained = trainer.train(people, getattr(layout.settings.train, key))
-    return trained
+        return training.train(kind, people, getattr(layout.settings.train, kind.replace("-", "_")))
 
 
 def evaluate(

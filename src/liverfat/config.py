@@ -47,6 +47,10 @@ class Cluster(Record, kw_only=True):
     wait_seconds: Annotated[float, Meta(gt=0)] = 120
     threads: Positive | None = None
 
+    @property
+    def has_scheduler(self) -> bool:
+        return bool(self.address or self.scheduler_file)
+
 
 class Summaries(Record, kw_only=True):
     by: list[str] = []

@@ -161,9 +161,7 @@ def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
             is_new = not storage.exists(url)
             stack.push(lambda failure, *_: storage.remove(url if failure and is_new else draft))
         run = stack.enter_context(cluster.runner(settings, [file.url for file in layout.files]))
-        scratch = layout.settings.scratch or (
-            draft if settings.address or settings.scheduler_file else None
-        )
+        scratch = layout.settings.scratch or (draft if settings.has_scheduler else None)
         cohort = stack.enter_context(open_cohort(layout, run, wanted=plan.inputs, scratch=scratch))
         if is_folder:
             return _to_folder(cohort, plan, url, draft)

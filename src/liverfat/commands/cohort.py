@@ -1,7 +1,6 @@
 """The commands that need no store."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -114,7 +113,6 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def score(args: Arguments) -> None:
     """Score a cohort once, with no store."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin as NumPy loads.
     from liverfat import api, oneoff, scoring
 
     if args.json and args.output == "-":

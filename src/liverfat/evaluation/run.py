@@ -93,9 +93,10 @@ def _judge(
         ours = {name: model for name, model in models.items() if isinstance(model, FliPlusModel)}
         candidates = [_candidate(name, model, people, reference) for name, model in ours.items()]
         fold = stratified_folds(band_of(people, reference).codes, _FOLDS, seed=0)
-        findings = assess(Trial(people, reference, candidates, fold, control), cohort, "")
+        trial = Trial(people, reference, candidates, fold, control)
+        findings = assess(trial, cohort, "")
         for name, fli_plus in ours.items():
-            findings.answer[:0] = _caveats(cohort, name, fli_plus, reference)
+            findings.answer[:0] = _caveats(cohort, name, fli_plus, trial)
     scores = index_scores(cohort, imaged)
     for name, model in models.items():
         scores[name] = np.asarray(model.score(imaged).columns[model.score_name])
@@ -116,26 +117,26 @@ def _candidate(
     return Candidate(name, score, len(columns), chance, (low, high), named)
 
 
-def _is_training_data(cohort: Cohort, model: FliPlusModel) -> bool:
+def _is_training_data(cohort: Cohort, model: FliPlusModel, judged: Trial) -> bool:
     measure, features = model.reference.measure, [feature.name for feature in model.features]
     if measure not in cohort.variables:
         return False
     with cohort.for_training() as training:
-        rows = Measures(training.gather([*model.needs, measure], having=("fli", measure)))
+        rows = judged.people
+        if training is not cohort or measure != judged.measure:
+            rows = Measures(training.gather([*model.needs, measure], having=("fli", measure)))
     return rows_fingerprint(rows, features, measure) == model.provenance.fingerprint
 
 
-def _caveats(
-    cohort: Cohort, name: str, model: FliPlusModel, reference: Reference | None
-) -> list[str]:
+def _caveats(cohort: Cohort, name: str, model: FliPlusModel, trial: Trial) -> list[str]:
     said = [
         f"This is {name}'s own training data, so the figures below flatter it. Its training report "
         "has its accuracy out of fold."
-        if _is_training_data(cohort, model)
+        if _is_training_data(cohort, model, trial)
         else f"Overlap with {name}'s training data is unknown: the figures below flatter it if any "
         "of these people trained it."
     ]
-    if model.reference != reference:
+    if model.reference != trial.reference:
         said.append(
             f"{name} was trained against another reference or other cut-offs "
             f"({definition(model.reference)}), so its ranking of people carries over better than "

@@ -2,11 +2,11 @@
 
 import logging
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import msgspec
 
+from liverfat import training
 from liverfat.config import Settings, Train
 from liverfat.errors import InputError
 from liverfat.findings import Findings
@@ -105,7 +105,7 @@ def train(cohort: Cohort, have: Chosen, kinds: dict[str, Any], insist: bool) -> 
     choices, notices = {each.stored.kind: each for each in have.choices}, []
     for kind, options in kinds.items():
         old = choices.get(kind)
-        trainer = import_module(f"liverfat.training.{kind.replace('-', '_')}")
+        trainer = training.trainer(kind)
         if (
             old
             and trainer.training_fingerprint(cohort, options) == old.model.provenance.fingerprint
@@ -116,7 +116,7 @@ def train(cohort: Cohort, have: Chosen, kinds: dict[str, Any], insist: bool) -> 
             notices.append(reason)
             continue
         logger.info("Training %s.", kind)
-        trained = trainer.train(cohort, options)
+        trained = training.train(kind, cohort, options)
         model = file.decode(file.encode(trained.model), kind)  # As later runs will load it.
         stored = models.describe(model, models.TRAINED, _json(options))
         choices[kind] = Choice(model, stored, trained.findings)

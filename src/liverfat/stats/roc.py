@@ -9,14 +9,21 @@ from liverfat.stats.intervals import UNKNOWN, Estimate
 
 def _share_below(values: Floats, others: Floats) -> Floats:
     """For each value, the share of `others` under it, ties counting half."""
-    ordered = np.sort(others)
-    ranks = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    return ranks / (2 * len(ordered))
+    ranks = np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")
+    return ranks / (2 * len(others))
 
 
-def _placements(truth: Mask, score: Floats) -> tuple[Floats, Floats]:
-    cases, controls = score[truth], score[~truth]
+def _sorted_placements(cases: Floats, controls: Floats) -> tuple[Floats, Floats]:
+    """Both are in order, which makes the search many times faster."""
     return _share_below(cases, controls), 1 - _share_below(controls, cases)
+
+
+def _placements(truth: Mask, score: Floats) -> Floats:
+    """Each person's, in their own place."""
+    order, placements = np.argsort(score), np.empty(len(score))
+    cases, controls = order[truth[order]], order[~truth[order]]
+    placements[cases], placements[controls] = _sorted_placements(score[cases], score[controls])
+    return placements
 
 
 def _delong(cases: Floats, controls: Floats) -> Estimate:
@@ -32,7 +39,7 @@ def auroc(truth: Mask, score: Floats) -> Estimate:
     """Unknown unless there are two cases and two controls."""
     if _too_few(truth):
         return UNKNOWN
-    value, low, high = _delong(*_placements(truth, score))
+    value, low, high = _delong(*_sorted_placements(np.sort(score[truth]), np.sort(score[~truth])))
     return Estimate(value, max(low, 0.0), min(high, 1.0))
 
 
@@ -40,8 +47,8 @@ def auroc_difference(truth: Mask, score: Floats, rival: Floats) -> Estimate:
     """The AUROC of `score` less that of `rival`, on the same people."""
     if _too_few(truth):
         return UNKNOWN
-    ours, theirs = _placements(truth, score), _placements(truth, rival)
-    return _delong(ours[0] - theirs[0], ours[1] - theirs[1])
+    gains = _placements(truth, score) - _placements(truth, rival)
+    return _delong(gains[truth], gains[~truth])
 
 
 def curve(truth: Mask, score: Floats, cuts: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from liverfat.models.fli_plus.model import Curve, Predictor, trend
 from liverfat.models.fli_plus.options import Recipe
+from liverfat.models.fli_plus.ridge import ridge
 from liverfat.models.trees import Forest
 from liverfat.partition import Floats
 
@@ -88,21 +88,26 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 def _fit_curves(rows: Floats, target: Floats) -> list[Curve]:
     """Ridge regression on a cubic in each feature, with the penalty chosen by leaving one out."""
-    low, high = np.nanpercentile(rows, [1, 99], axis=0)
-    width = np.where(high > low, high - low, 1.0)
-    position = np.clip((rows - low) / width, 0, (high > low).astype(float))
-    centre, spread = np.nanmean(position, axis=0), np.nanstd(position, axis=0)
-    spread[spread == 0] = 1
-    z = (position - centre) / spread
     # Dividing by the power squared makes the penalty fall hardest on the bends.
-    terms = np.stack([z, z * z, z * z * z], axis=-1) / _POWERS**2
-    means = np.nanmean(terms, axis=0)
-    design = np.nan_to_num(terms - means).reshape(len(rows), -1)
-    weights = RidgeCV(_PENALTIES).fit(design, target).coef_.reshape(means.shape)
+    design, scales = np.empty((rows.shape[1], len(_POWERS), len(rows))), []
+    for values, terms in zip(np.ascontiguousarray(rows.T), design, strict=True):
+        known = ~np.isnan(values)
+        low, high = np.percentile(values[known], [1, 99])
+        width = high - low or 1.0
+        position = np.clip((values[known] - low) / width, 0, float(high > low))
+        centre, spread = position.mean(), position.std() or 1.0
+        z, means = (position - centre) / spread, []
+        for term, power, degree in zip(terms, (z, z * z, z * z * z), _POWERS, strict=True):
+            means.append(power.mean() / degree**2)
+            term[:], term[known] = 0, power / degree**2 - means[-1]
+        scales.append((low, width, centre, spread, *means))
+    low, width, centre, spread, *means = np.transpose(scales)
+    weights = ridge(design.reshape(-1, len(rows)), target, _PENALTIES).reshape(design.shape[:2])
+
     # The same cubics, expanded about position 0, where z is `start`.
     (w1, w2, w3), start = (weights / _POWERS**2).T, -centre / spread
     coefficients = [
-        start * (w1 + start * (w2 + start * w3)) - (weights * means).sum(axis=1),
+        start * (w1 + start * (w2 + start * w3)) - (weights.T * means).sum(axis=0),
         (w1 + start * (2 * w2 + start * 3 * w3)) / spread,
         (w2 + start * 3 * w3) / spread**2,
         w3 / spread**3,

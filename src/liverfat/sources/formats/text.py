@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from liverfat import storage
@@ -190,7 +191,7 @@ class Text(Source):
         if (
             not last
             or (split.start and not first)
-            or (b'"' in data and data.count(b'"', first, last) % 2)
+            or np.count_nonzero(np.frombuffer(data, np.uint8)[first:last] == ord('"')) % 2
         ):
             raise CannotSplit
         return memoryview(data)[first:last]

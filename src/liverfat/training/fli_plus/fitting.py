@@ -69,8 +69,7 @@ def calibrate(score: Floats, target: Floats, steatosis: Mask) -> Calibration:
 
 
 def fit(examples: Examples, options: FliPlusOptions) -> Fit:
-    # Sums split between threads can differ in their last bits from one machine to another.
-    with threadpool_limits(1):
+    with threadpool_limits(1):  # OpenMP's limit is for each thread, and workers have their own.
         fold = stratified_folds(examples.band, _INNER_FOLDS, options.seed)
         score = np.empty(len(fold))
         for held in (fold == number for number in range(_INNER_FOLDS)):
@@ -83,8 +82,7 @@ def cross_validate(examples: Examples, options: FliPlusOptions, run: Runner = in
     fold = stratified_folds(examples.band, options.folds, options.seed)
     held_out = [fold == number for number in range(options.folds)]
     subsets = [examples, *(examples[~held] for held in held_out)]
-    with threadpool_limits(1):  # So that threads which finish first do not lift it for the rest.
-        final, *fits = run(partial(fit, options=options), subsets, "Training FLI+")
+    final, *fits = run(partial(fit, options=options), subsets, "Training FLI+")
     results, losses = np.empty((4, len(fold))), []
     for held, (predictor, calibration) in zip(held_out, fits, strict=True):
         columns, target = list(examples.rows[held].T.copy()), examples.target[held]
