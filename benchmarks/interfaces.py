@@ -12,8 +12,8 @@ from pyarrow import csv
 from benchmarks import harness
 from benchmarks.harness import LIVERFAT
 from benchmarks.peers.bucket import SERVER, bucket, upload
+from benchmarks.peers.server import prefect_server
 from benchmarks.peers.work import ANSWERS
-from benchmarks.refresh import prefect_server
 from liverfat import simulate
 from liverfat.training.mars.sample import MOST_PEOPLE
 from liverfat.variables import ID
@@ -59,9 +59,11 @@ def jobs(data, rows, model, place, scratch):
         "withdraw one person": ["withdraw", leaving],
         **{name: [name, cohort] for name in ("releases", "path", "verify")},
         "rollback": ["rollback", cohort, "r1"],
+        "drop": ["drop", cohort, "side"],
     }
     if not is_csv:
         commands["simulate"] = ["simulate", f"{place}/new", "--participants", str(rows)]
+    if not is_csv and not data.startswith("s3://"):
         commands["demo"] = ["demo", "--store", f"{place}/demo", "--participants", str(rows)]
     read = "pandas.read_parquet(data)", "parquet.read_table(data)", "dd.read_parquet(data)"
     if is_csv:
@@ -77,12 +79,22 @@ def jobs(data, rows, model, place, scratch):
         f"liverfat.score({read[2]}, model).fli_plus.mean().compute()",
         "evaluate": "liverfat.evaluate(data, model)",
         "read_scores": "liverfat.read_scores(store)",
+        "flows.refresh(rebuild=True)": "from liverfat import flows; flows.refresh(cohort, "
+        "rebuild=True)",
     }
     if rows >= _TRAINABLE:
         calls["train('fli-plus')"] = "liverfat.train('fli-plus', data)"
-    start = "import liverfat, sys; data, model, store = sys.argv[1:]"
+    start = "import liverfat, sys; data, model, store, cohort = sys.argv[1:]"
     return {f"`{name}`": [LIVERFAT, *words] for name, words in commands.items()} | {
-        f"`liverfat.{name}`": [sys.executable, "-c", f"{start}; {call}", data, model, store]
+        f"`liverfat.{name}`": [
+            sys.executable,
+            "-c",
+            f"{start}; {call}",
+            data,
+            model,
+            store,
+            leaving,
+        ]
         for name, call in calls.items()
     }
 

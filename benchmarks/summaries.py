@@ -3,7 +3,6 @@
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import harness
@@ -18,8 +17,8 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
 
     from liverfat import cluster, config
     from liverfat.models import file
-    from liverfat.releases.manifest import open_summed
-    from liverfat.scores_file import parquet_writer
+    from liverfat.releases.manifest import Summing
+    from liverfat.scores_file import opened_by_first
     from liverfat.scoring import make_plan, score_partition
     from liverfat.sources.cohort import open_cohort
     from liverfat.sources.layout import survey
@@ -33,20 +32,19 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
 
     def work(numbered) -> bytes:
         number, piece = numbered
-        state, writer, stream = State(), None, None
-        with ExitStack() as files:
-            sinks = [files.enter_context(open_summed(f"{folder}/{number}-{n}")) for n in (0, 1)]
+        state, scores, private = State(), *(Summing(f"{folder}/{number}-{n}") for n in (0, 1))
+        with (
+            opened_by_first(scores.open) as append_scores,
+            opened_by_first(private.open, pa.ipc.new_file) as append_rows,
+        ):
             for people in piece.read(Tally()):
                 scored = score_partition(people, plan)
-                batch = scored.batch()
-                writer = writer or files.enter_context(parquet_writer(sinks[0], batch.schema))
-                writer.write_batch(batch)
+                append_scores(scored.batch())
                 if summarised:
                     coded = rows.describe(scored, layout)
                     state += State.of(coded)
                 if kept:
-                    stream = stream or files.enter_context(pa.ipc.new_file(sinks[1], coded.schema))
-                    stream.write_batch(coded)
+                    append_rows(coded)
         return state.to_bytes()
 
     wanted = [*plan.inputs, *(rows.wanted(layout) if summarised else [])]

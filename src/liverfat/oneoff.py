@@ -5,8 +5,8 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from liverfat import cluster, storage
 from liverfat.config import Cluster
 from liverfat.errors import InputError
 from liverfat.partition import Partition
-from liverfat.scores_file import csv_bytes, parquet_writer
+from liverfat.scores_file import csv_bytes, opened_by_first
 from liverfat.scoring import Plan, refuse_unscored, score_partition
 from liverfat.sources.cohort import Cohort, Piece, open_cohort
 from liverfat.sources.layout import Layout
@@ -59,26 +59,11 @@ def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:
     return total
 
 
-@contextmanager
-def _parquet(open_sink: Callable[[], Any]) -> Iterator[Callable[[Iterable[pa.RecordBatch]], None]]:
-    """A function that appends batches. The file is opened by the first, which gives its schema."""
-    with ExitStack() as stack:
-        writers: list[Any] = []
-
-        def append(batches: Iterable[pa.RecordBatch]) -> None:
-            for batch in batches:
-                if not writers:
-                    sink = stack.enter_context(open_sink())
-                    writers.append(stack.enter_context(parquet_writer(sink, batch.schema)))
-                writers[0].write_batch(batch)
-
-        yield append
-
-
 def _write_part(plan: Plan, task: tuple[Piece, str]) -> Outcome:
     outcome, (piece, url) = Outcome(), task
-    with _parquet(partial(storage.open_write, url)) as append:
-        append(outcome.batches(piece, plan))
+    with opened_by_first(partial(storage.open_write, url)) as append:
+        for batch in outcome.batches(piece, plan):
+            append(batch)
     return outcome
 
 
@@ -97,8 +82,8 @@ def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> Outcome:
 def _in_order(
     cohort: Cohort,
     plan: Plan,
-    encode: Callable[[Iterator[pa.RecordBatch]], list[Any]],
-    write: Callable[[list[Any]], object],
+    encode: Callable[[pa.RecordBatch], Any],
+    write: Callable[[Any], object],
 ) -> Outcome:
     """Score pieces side by side, and write each when the one before it has been written."""
     written = [threading.Event() for _ in cohort.pieces]
@@ -108,10 +93,11 @@ def _in_order(
     def work(_: object) -> Outcome:
         outcome, (number, piece) = Outcome(), next(queue)
         try:
-            encoded = encode(outcome.batches(piece, plan))
+            encoded = list(map(encode, outcome.batches(piece, plan)))
             if number:
                 written[number - 1].wait()
-            write(encoded)
+            for each in encoded:
+                write(each)
         finally:
             if number:
                 written[number - 1].wait()
@@ -122,15 +108,13 @@ def _in_order(
 
 
 def _to_csv(cohort: Cohort, plan: Plan, file: Any) -> Outcome:
-    def write(chunks: list[tuple[list[str], pa.Buffer]]) -> None:
-        for names, rows in chunks:
-            if not file.tell():
-                file.write(f"{','.join(names)}\n".encode())
-            file.write(rows)
+    def write(encoded: tuple[list[str], pa.Buffer]) -> None:
+        names, rows = encoded
+        if not file.tell():
+            file.write(f"{','.join(names)}\n".encode())
+        file.write(rows)
 
-    return _in_order(
-        cohort, plan, lambda batches: [(b.schema.names, csv_bytes(b)) for b in batches], write
-    )
+    return _in_order(cohort, plan, lambda batch: (batch.schema.names, csv_bytes(batch)), write)
 
 
 def _check_output(url: str, layout: Layout, is_folder: bool) -> None:
@@ -174,5 +158,5 @@ def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
             return outcome
         if suffix == "csv":
             return _to_csv(cohort, plan, stack.enter_context(storage.open_write(url)))
-        append = stack.enter_context(_parquet(partial(storage.open_write, url)))
-        return _in_order(cohort, plan, list, append)
+        append = stack.enter_context(opened_by_first(partial(storage.open_write, url)))
+        return _in_order(cohort, plan, lambda batch: batch, append)

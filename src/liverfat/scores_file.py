@@ -1,5 +1,7 @@
 """The scores table as Parquet or CSV."""
 
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +25,25 @@ def parquet_writer(sink: Any, schema: pa.Schema) -> pq.ParquetWriter:
         write_batch_size=2**16,
         max_rows_per_page=2**17,
     )
+
+
+@contextmanager
+def opened_by_first(
+    open_sink: Callable[[], AbstractContextManager[Any]],
+    open_writer: Callable[[Any, pa.Schema], Any] = parquet_writer,
+) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    """A function that appends a batch. The first gives the schema; with none, there is no file."""
+    with ExitStack() as stack:
+        writer = None
+
+        def append(batch: pa.RecordBatch) -> None:
+            nonlocal writer
+            if writer is None:
+                sink = stack.enter_context(open_sink())
+                writer = stack.enter_context(open_writer(sink, batch.schema))
+            writer.write_batch(batch)
+
+        yield append
 
 
 def plain(batch: pa.RecordBatch) -> pa.RecordBatch:

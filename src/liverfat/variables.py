@@ -13,6 +13,12 @@ ADULT_AGE = 18
 _PUNCTUATION = re.compile(r"[^\w\0]+")
 
 
+def in_a_sentence(title: str) -> str:
+    """'Waist/hip' loses its capital, and 'GGT', 'HbA1c' and 'C-reactive protein' keep theirs."""
+    rest = title.partition(" ")[0][1:]
+    return title[0].lower() + title[1:] if rest.islower() and rest[0] != "-" else title
+
+
 def squash(text: str) -> str:
     """A name or unit without case, spaces or punctuation: 'Urate (µmol/L)' is 'urateumoll'."""
     return squash_all([text])[0]
@@ -151,6 +157,13 @@ _ALL = (
 )
 # fmt: on
 
+RATIO_TITLES = {
+    "waist_hip": "Waist/hip",
+    "waist_height": "Waist/height",
+    "ast_alt": "AST/ALT",
+    "alt_ast": "ALT/AST",
+    "ast_platelets": "AST/platelets",
+}
 VARIABLES = {variable.name: variable for variable in _ALL}
 ULTRASOUND = ("attenuation", "backscatter", "skin_to_liver", "stiffness")
 REFERENCES = ("pdff", "cap", "steatosis")

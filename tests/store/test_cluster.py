@@ -108,7 +108,7 @@ def test_it_gives_up_on_a_scheduler_that_is_not_there(closed_port, tmp_path):
 
 
 def test_a_worker_with_another_version_is_refused(one_worker, monkeypatch):
-    monkeypatch.setattr("liverfat.cluster.__version__", "9.9")
+    monkeypatch.setattr("liverfat.cluster.workers.__version__", "9.9")
     with pytest.raises(InputError, match=r"Install liverfat 9\.9"):
         connect(address=one_worker)
 

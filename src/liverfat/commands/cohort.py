@@ -2,9 +2,9 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from liverfat.commands.shared import JSON_HELP, Arguments, Handler, declare, print_json, print_table
 from liverfat.errors import InputError
 
 if TYPE_CHECKING:
@@ -12,19 +12,14 @@ if TYPE_CHECKING:
     from liverfat.models.base import Model
     from liverfat.sources.layout import Layout
 
-Arguments = argparse.Namespace
-
 
 def _names(text: str) -> list[str]:
     return [name.strip().lower().replace("-", "_") for name in text.split(",") if name.strip()]
 
 
 def add_commands(subparsers: Any) -> None:
-    def command(handler: Callable[[Arguments], None]) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = subparsers.add_parser(
-            handler.__name__, help=handler.__doc__, description=handler.__doc__
-        )
-        parser.set_defaults(handler=handler)
+    def command(handler: Handler) -> argparse.ArgumentParser:
+        parser = declare(subparsers, handler)
         if handler is simulate:
             return parser
         if handler is train:
@@ -43,7 +38,7 @@ def add_commands(subparsers: Any) -> None:
             metavar="KEY=VALUE",
             help="any setting of a cohort file, such as columns.triglycerides.unit=mg/dL",
         )
-        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+        parser.add_argument("--json", action="store_true", help=JSON_HELP)
         return parser
 
     scoring, training, evaluating = command(score), command(train), command(evaluate)
@@ -99,18 +94,6 @@ def _settings(args: Arguments) -> dict[str, Any]:
     return settings
 
 
-def _print_json(result: object) -> None:
-    import json
-
-    print(json.dumps(result, indent=2, ensure_ascii=False))
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
 def score(args: Arguments) -> None:
     """Score a cohort once, with no store."""
     from liverfat import api, oneoff, scoring
@@ -132,7 +115,7 @@ def score(args: Arguments) -> None:
     )
     if args.json:
         scores = [*plan.indices, *(model.score_name for model in plan.models)]
-        _print_json(
+        print_json(
             {
                 "output": args.output,
                 "profile": layout.profile_name,
@@ -207,16 +190,16 @@ def inspect(args: Arguments) -> None:
     if args.fields:
         fields = inspection.field_list(config.override(config.load(args.cohort), _settings(args)))
         if args.json:
-            _print_json(fields)
+            print_json(fields)
             return
         rows = [(f["field"], ", ".join(map(str, f["visits"])), f["title"]) for f in fields]
-        _print_table([("field", "visit", "title"), *rows])
+        print_table([("field", "visit", "title"), *rows])
         return
     if not args.cohort:
         raise InputError("Name a cohort, or use --fields with --profile to list what to extract.")
     found = inspection.inspect(api.lay_out(args.cohort, _settings(args)))
     if args.json:
-        _print_json(found)
+        print_json(found)
     else:
         _print_inspection(found)
     if found["problems"]:
@@ -242,7 +225,7 @@ def _print_inspection(found: dict[str, Any]) -> None:
         for each in found["variables"]
     ]
     header = ("variable", "column", "file", "unit", "visit", "missing", "implausible", "median")
-    _print_table([header, *rows])
+    print_table([header, *rows])
     print(f"\nCan be scored: {', '.join(found['scores']) or 'nothing'}")
     for name, gaps in found["lacking"].items():
         print(f"{name} lacks {', '.join(gaps)}")

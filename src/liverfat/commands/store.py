@@ -1,32 +1,28 @@
 """The commands that work on a store. Each imports what it needs when it runs."""
 
 import argparse
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from liverfat.commands.shared import JSON_HELP, Arguments, Handler, declare, print_json, print_table
 from liverfat.errors import InputError
 from liverfat.faults import Fault
 
 if TYPE_CHECKING:
     from liverfat.pipeline.stages import Outcome
 
-Arguments = argparse.Namespace
 _CONFIRM = "go on although the withdrawal lists have shrunk, or would erase over 1%% of the cohort"
 
 
 def add_commands(subparsers: Any) -> None:
-    def command(handler: Callable[[Arguments], None], **switches: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = subparsers.add_parser(
-            handler.__name__, help=handler.__doc__, description=handler.__doc__
-        )
-        parser.set_defaults(handler=handler)
+    def command(handler: Handler, **switches: str) -> argparse.ArgumentParser:
+        parser = declare(subparsers, handler)
         if handler is not demo:
             parser.add_argument("cohort", metavar="cohort.toml", help="the cohort file")
         for name, meaning in switches.items():
             parser.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=meaning)
         return parser
 
-    as_json = {"json": "print the result as JSON"}
+    as_json = {"json": JSON_HELP}
     parser = command(demo, **as_json)
     parser.add_argument("--participants", type=int, default=500_000, metavar="N")
     parser.add_argument("--store", default="liverfat-demo", metavar="DIR")
@@ -61,12 +57,6 @@ def add_commands(subparsers: Any) -> None:
         parser.add_argument("release")
 
 
-def _print_json(result: object) -> None:
-    from liverfat.releases.log import to_json
-
-    print(to_json(result).decode(), end="")
-
-
 def _store(args: Arguments) -> str:
     from liverfat.releases.read import store_at
 
@@ -94,7 +84,7 @@ def _run_flow(flow: str, cohort: str, as_json: bool, **parameters: Any) -> None:
     with flows.server():
         outcome: Outcome = getattr(flows, flow)(cohort, **parameters)
     if as_json:
-        _print_json(outcome)
+        print_json(outcome)
         return
     print(outcome.summary)
     if outcome.path:
@@ -156,7 +146,7 @@ def releases(args: Arguments) -> None:
 
     head = log.latest(store := _store(args))
     if args.json:
-        _print_json(
+        print_json(
             [
                 msgspec.to_builtins(each)
                 | {"current": each.name == head.current, "path": Folder(store, each.folder).url}
@@ -169,9 +159,7 @@ def releases(args: Arguments) -> None:
         status = "current" if each.name == head.current else "side" if each.side else "kept"
         counts = f"{each.participants:,}", f"{each.scored:,}"
         rows.append((each.name, status, each.created, *counts, " ".join(each.models)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    print("\n".join(lines) if head.releases else f"{store} has no releases yet.")
+    print_table(rows if head.releases else [[f"{store} has no releases yet."]])
 
 
 def path(args: Arguments) -> None:

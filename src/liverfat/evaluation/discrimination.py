@@ -8,17 +8,8 @@ import pandas as pd
 
 from liverfat.disclosure import Disclosure
 from liverfat.evaluation.errors import AUROC
-from liverfat.evaluation.trial import (
-    FLI,
-    RECALIBRATED,
-    SCORE,
-    SIDES,
-    Trial,
-    percent,
-    sides,
-    tabulate,
-    with_interval,
-)
+from liverfat.evaluation.tabulating import SCORE, SIDES, percent, tabulate, with_interval
+from liverfat.evaluation.trial import FLI, RECALIBRATED, Trial, sides
 from liverfat.findings import Chart, Table
 from liverfat.partition import Floats, Mask
 from liverfat.stats.intervals import UNKNOWN, ratio

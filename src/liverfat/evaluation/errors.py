@@ -6,19 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from liverfat.evaluation.trial import (
-    FLI,
+from liverfat.evaluation.tabulating import (
     PARTICIPANTS,
-    RECALIBRATED,
     SCORE,
     SIDES,
-    Candidate,
-    Trial,
     percent,
-    sides,
     tabulate,
     with_interval,
 )
+from liverfat.evaluation.trial import FLI, RECALIBRATED, Candidate, Trial, sides
 from liverfat.findings import Chart, Table
 from liverfat.partition import Floats, Mask
 from liverfat.stats import agreement

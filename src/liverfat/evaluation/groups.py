@@ -5,19 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from liverfat.evaluation.errors import AUROC
-from liverfat.evaluation.trial import (
+from liverfat.evaluation.tabulating import (
     PARTICIPANTS,
-    RECALIBRATED,
     SCORE,
     SIDES,
-    Trial,
-    members,
     percent,
-    sides,
     tabulate,
-    title_of,
     with_interval,
 )
+from liverfat.evaluation.trial import RECALIBRATED, Trial, members, sides, title_of
 from liverfat.findings import Chart, Table
 from liverfat.indices.logic import FLI_BANDS, Bands
 from liverfat.partition import Mask

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from liverfat.evaluation.trial import PARTICIPANTS, SCORE, Trial, tabulate, title_of
+from liverfat.evaluation.tabulating import PARTICIPANTS, SCORE, tabulate
+from liverfat.evaluation.trial import Trial, title_of
 from liverfat.findings import Chart, Table
 from liverfat.models.fli_plus.model import Predictor
 from liverfat.partition import Floats

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.trial import PARTICIPANTS, tabulate
+from liverfat.evaluation.tabulating import PARTICIPANTS, tabulate
 from liverfat.findings import Chart, Findings, Table
 from liverfat.indices.measures import Measures
 from liverfat.models.mars.calculator import workbook

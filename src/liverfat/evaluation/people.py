@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from liverfat.evaluation.trial import PARTICIPANTS, Trial, tabulate, title_of, with_interval
+from liverfat.evaluation.tabulating import PARTICIPANTS, tabulate, with_interval
+from liverfat.evaluation.trial import Trial, title_of
 from liverfat.findings import Chart, Table
 from liverfat.indices.measures import Measures
 from liverfat.partition import Floats, Partition

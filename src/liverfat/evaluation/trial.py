@@ -1,37 +1,22 @@
-"""The people and scores under evaluation, and what every table of results shares."""
+"""The people and scores under evaluation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 
 from liverfat.disclosure import Disclosure
-from liverfat.findings import Section, Table
 from liverfat.indices.logic import REFERENCE_BANDS
 from liverfat.indices.measures import Measures
 from liverfat.models.fli_plus.reference import Reference
 from liverfat.partition import Floats, Labels, Mask
-from liverfat.stats.intervals import ratio, wilson
-from liverfat.variables import VARIABLES
+from liverfat.variables import RATIO_TITLES, VARIABLES
 
 FLI = "FLI"
 RECALIBRATED = "Recalibrated FLI"
-SCORE = {"score": "The score"}
-PARTICIPANTS = {"participants": "People counted"}
-SIDES = {"cases": "People with the condition", "controls": "People without it"}
-
-_RATIOS = {
-    "fli": "FLI",
-    "waist_hip": "Waist/hip",
-    "waist_height": "Waist/height",
-    "ast_alt": "AST/ALT",
-    "ast_platelets": "AST/platelets",
-}
 
 
 @dataclass(frozen=True)
@@ -125,47 +110,6 @@ def sides(truth: Mask) -> tuple[int, int]:
 
 def title_of(name: str, *, unit: bool = False) -> str:
     if name not in VARIABLES:
-        return _RATIOS.get(name, name)
+        return FLI if name == "fli" else RATIO_TITLES.get(name, name)
     variable = VARIABLES[name]
     return f"{variable.title} ({variable.unit})" if unit and variable.unit else variable.title
-
-
-def with_interval(name: str, meaning: str) -> dict[str, str]:
-    """Describes an estimate's three columns."""
-    return {
-        name: meaning,
-        f"{name}_low": "Low end of its 95% confidence interval",
-        f"{name}_high": "High end of its 95% confidence interval",
-    }
-
-
-def percent(name: str, count: pd.Series, total: pd.Series) -> dict[str, Floats]:
-    """A share's three columns, with Wilson's interval."""
-    values = (ratio(count, total), *wilson(count, total))
-    return {key: 100 * value for key, value in zip(with_interval(name, ""), values, strict=True)}
-
-
-def tabulate(
-    control: Disclosure,
-    name: str,
-    title: str,
-    rows: Sequence[Sequence[Any]],
-    *,
-    labels: Mapping[str, str],
-    counts: Mapping[str, str],
-    statistics: Mapping[str, str] | None = None,
-    derived: Mapping[str, str] | None = None,
-    section: Section = "accuracy",
-    **options: Any,
-) -> Table:
-    """A table from rows of labels, then counts, then statistics. Each mapping describes columns."""
-    statistics = statistics or {}
-    frame = pd.DataFrame(rows, columns=[*labels, *counts, *statistics])
-    frame = frame.astype(dict.fromkeys([*counts, *statistics], float))
-    if control.enabled:
-        # In full, a mean or an AUROC is a fraction whose denominator is an exact count.
-        for column in statistics:
-            frame[column] = [float(f"{value:.3g}") for value in frame[column]]
-    columns = {**labels, **counts, **statistics, **(derived or {})}
-    options |= {"counts": list(counts), "statistics": list(statistics)}
-    return control.table(name, title, section, frame, columns, **options)

@@ -1,7 +1,7 @@
 """What every kind of model has in common, in memory and in its JSON file."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from math import inf
@@ -82,8 +82,8 @@ class Model(Record, kw_only=True, tag_field="kind", dict=True):
     def score(self, measures: Measures) -> Scores:
         raise NotImplementedError
 
-    def outside_training_range(self, measures: Measures) -> Mask:
-        ranges = [(measures[each.name], each.low, each.high) for each in self.features]
+    def outside_training_range(self, columns: Measures | Mapping[str, Floats]) -> Mask:
+        ranges = [(columns[each.name], each.low, each.high) for each in self.features]
         return _outside(ranges)
 
 

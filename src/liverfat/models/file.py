@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import msgspec
 
-from liverfat import storage
+from liverfat import records, storage
 from liverfat.errors import InputError
 from liverfat.models.base import FORMAT_VERSION, Model
 from liverfat.models.fli_plus.model import FliPlusModel
@@ -14,10 +14,6 @@ from liverfat.models.qus.model import QusModel
 
 MAX_BYTES = 16 * 2**20
 _BUNDLED = files("liverfat.models") / "bundled"
-
-
-class _Envelope(msgspec.Struct):
-    format_version: int
 
 
 def bundled() -> list[str]:
@@ -43,19 +39,14 @@ def save(model: Model, url: str) -> None:
 
 def decode(data: bytes, origin: str) -> Model:
     try:
-        version = msgspec.json.decode(data, type=_Envelope).format_version
-        if version == FORMAT_VERSION:
-            model: Model = msgspec.json.decode(data, type=FliPlusModel | MarsModel | QusModel)
-            return model
-    except (ValueError, RecursionError) as error:
+        kinds = FliPlusModel | MarsModel | QusModel
+        model: Model = records.from_json(data, kinds, "model", FORMAT_VERSION, origin)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(
             f"{origin} is damaged or is not a liverfat model: {error}. Restore it or train it "
             "again."
         ) from None
-    raise InputError(
-        f"{origin} has model format {version}, and this liverfat reads format {FORMAT_VERSION}. "
-        "Upgrade liverfat."
-    )
+    return model
 
 
 def load(name: str) -> Model:

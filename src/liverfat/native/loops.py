@@ -108,7 +108,6 @@ class Loop:
         self.outputs, self.inputs = outputs, list[Traced]()
         self._stored, self._names = stored, dict[Traced, str]()
         self._lines: dict[str, str] = {}  # Each instruction's name, so that none is repeated.
-        self._stores: list[str] = []
         self._numbers: dict[bytes, int] = {}
         for place, value in enumerate(outputs):
             name, kind = self._value(value), _vector(value.dtype)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from liverfat import storage
+from liverfat import records, storage
 from liverfat.errors import InputError
 from liverfat.faults import Unreachable, may_pass
 from liverfat.releases import log
@@ -109,7 +109,7 @@ def sweep(store: str, head: Commit) -> None:
 
     _remove(store, dead, versions=head.withdrawn.revision > 0)
     if head.receipt and not storage.exists(url := receipt_url(store, head)):
-        storage.write_bytes(url, log.to_json(head.receipt))
+        storage.write_bytes(url, records.to_json(head.receipt))
 
 
 def receipt_url(store: str, head: Commit) -> str:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from liverfat import storage
+from liverfat import records, storage
 from liverfat.errors import InputError
 
 FORMAT_VERSION = 1
@@ -78,30 +78,17 @@ class Commit(Struct, frozen=True, kw_only=True):
         raise InputError(f"{store} has no release of that name. Choose from: {names}.")
 
 
-class _Envelope(Struct):
-    format_version: int
-
-
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def to_json(record: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(record)) + b"\n"
 
 
 def read_record(url: str, shape: type[Shape]) -> Shape:
     data = storage.read_bytes(url)
     try:
-        version = msgspec.json.decode(data, type=_Envelope).format_version
-        if version == FORMAT_VERSION:
-            return msgspec.json.decode(data, type=shape)
+        record: Shape = records.from_json(data, shape, "store", FORMAT_VERSION, url)
     except msgspec.DecodeError:
         raise InputError(f"{url} is damaged. Restore it from a backup.") from None
-    raise InputError(
-        f"{url} has store format {version}, and this liverfat reads format {FORMAT_VERSION}. "
-        "Upgrade liverfat."
-    )
+    return record
 
 
 def _record_url(store: str, number: int) -> str:
@@ -116,4 +103,4 @@ def latest(store: str) -> Commit:
 
 def append(store: str, commit: Commit) -> bool:
     """Write the next record, unless another run has."""
-    return storage.create(_record_url(store, commit.number), to_json(commit))
+    return storage.create(_record_url(store, commit.number), records.to_json(commit))

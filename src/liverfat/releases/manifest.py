@@ -102,12 +102,17 @@ def checksum(url: str) -> Checksum:
 
 
 class Summing:
-    """A sink that takes the checksum of what passes through it."""
+    """A file that takes the checksum of what is written to it."""
 
     closed = False
 
-    def __init__(self, file: Any) -> None:
-        self._file, self._digest, self._size = file, hashlib.sha256(), 0
+    def __init__(self, url: str) -> None:
+        self._url, self._digest, self._size = url, hashlib.sha256(), 0
+
+    @contextmanager
+    def open(self) -> Iterator[Self]:
+        with storage.open_write(self._url) as self._file:
+            yield self
 
     def write(self, data: Any) -> None:
         self._digest.update(data)
@@ -115,11 +120,5 @@ class Summing:
         self._file.write(data)
 
     @property
-    def checksum(self) -> Checksum:
-        return Checksum(self._size, self._digest.hexdigest())
-
-
-@contextmanager
-def open_summed(url: str) -> Iterator[Summing]:
-    with storage.open_write(url) as file:
-        yield Summing(file)
+    def checksum(self) -> Checksum | None:
+        return Checksum(self._size, self._digest.hexdigest()) if self._size else None

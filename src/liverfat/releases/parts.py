@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,16 +12,8 @@ import pyarrow.parquet as pq
 
 from liverfat import storage
 from liverfat.releases.drafts import Folder
-from liverfat.releases.manifest import (
-    Checksum,
-    Damaged,
-    Part,
-    Summing,
-    checksum,
-    intact,
-    open_summed,
-)
-from liverfat.scores_file import parquet_writer
+from liverfat.releases.manifest import Checksum, Damaged, Part, Summing, checksum, intact
+from liverfat.scores_file import opened_by_first
 from liverfat.sources.tally import Tally
 from liverfat.summaries.state import State
 from liverfat.variables import ID
@@ -100,20 +92,24 @@ def write(slot: Slot, key: str, main: str, batches: Iterable[Batch], tally: Tall
     """Write, checksum and summarise in one pass. `tally` is complete once `batches` is spent."""
     state = State()
     participants = scored = 0
-    sinks: list[Summing] = []
-    with ExitStack() as files:
+    sums = Summing(slot.scores), Summing(slot.rows)
+    with (
+        opened_by_first(sums[0].open) as append_scores,
+        opened_by_first(sums[1].open, pa.ipc.new_file) as append_rows,
+    ):
         for scores, rows in batches:
-            if not sinks:
-                sinks = [files.enter_context(open_summed(url)) for url in (slot.scores, slot.rows)]
-                parquet = files.enter_context(parquet_writer(sinks[0], scores.schema))
-                stream = files.enter_context(pa.ipc.new_file(sinks[1], rows.schema))
-            parquet.write_batch(scores)
-            stream.write_batch(rows)
+            append_scores(scores)
+            append_rows(rows)
             state += State.of(rows)
             participants += len(scores)
             scored += len(scores) - scores[main].null_count
-    sums = (sinks[0].checksum, sinks[1].checksum) if sinks else (None, None)
-    part = Part(key=key, participants=participants, scored=scored, scores=sums[0], rows=sums[1])
+    part = Part(
+        key=key,
+        participants=participants,
+        scored=scored,
+        scores=sums[0].checksum,
+        rows=sums[1].checksum,
+    )
     done = Done(part=part, tally=tally, state=state.to_bytes())
     storage.write_bytes(slot.note(key), msgspec.json.encode(done))
     return done

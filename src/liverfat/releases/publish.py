@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from liverfat import storage
+from liverfat import records, storage
 from liverfat.disclosure import Disclosure
 from liverfat.errors import InputError
 from liverfat.findings import Findings
-from liverfat.releases import log
 from liverfat.releases.drafts import Folder
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Manifest, checksum
@@ -101,7 +100,7 @@ def seal(folder: Folder, manifest: Manifest, done: list[Done], *, side: bool) ->
     files = dict(zip((url.removeprefix(f"{folder.url}/") for url in public), sums, strict=True))
     counts = manifest.counts | counts_of(done)
     sealed = replace(manifest, parts=parts, files=files, counts=counts)
-    storage.write_bytes(f"{folder.url}/manifest.json", log.to_json(sealed))
+    storage.write_bytes(f"{folder.url}/manifest.json", records.to_json(sealed))
     for url in (folder.url, folder.private):
         storage.flush(url)
     return Release(

@@ -18,9 +18,10 @@ from liverfat.errors import InputError
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
 from liverfat.partition import Partition
+from liverfat.sources.chunks import Chunk
 from liverfat.sources.layout import Layout, digest, survey_table
 from liverfat.sources.recipe import Recipe
-from liverfat.sources.staging import Chunk, stage
+from liverfat.sources.staging import stage
 from liverfat.sources.tally import Tally
 from liverfat.sources.where import Where
 from liverfat.sources.withdrawals import is_listed, like, read_ids

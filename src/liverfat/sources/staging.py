@@ -4,24 +4,22 @@ Parquet files of one table are read where they lie. Anything else is parsed once
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from liverfat import arrays
 from liverfat.errors import InputError
-from liverfat.partition import Partition
-from liverfat.sources import join, spill
-from liverfat.sources.formats.base import Split
+from liverfat.sources import join
+from liverfat.sources.chunks import Chunk, InPlace, Park, Parked, park
 from liverfat.sources.formats.parquet import LARGE_ROW_GROUP, Parquet
 from liverfat.sources.formats.sheets import Memory
 from liverfat.sources.formats.text import CannotSplit, Text
-from liverfat.sources.layout import Layout, digest
+from liverfat.sources.layout import Layout
 from liverfat.sources.part import Part
-from liverfat.sources.spill import Slice
 from liverfat.sources.tally import Tally
 from liverfat.tasks import Runner
 
@@ -29,107 +27,11 @@ _ID_BUCKET_ROWS = 2**21
 _CHUNK_VALUES = 2**24
 
 
-class InPlace(NamedTuple):
-    """A range of a file."""
-
-    part: Part
-    split: Split
-
-    @property
-    def url(self) -> str:
-        return self.part.url
-
-    @property
-    def rows(self) -> int:
-        return self.split.rows
-
-    @property
-    def text_ids(self) -> bool:
-        return bool(self.part.id_type == pa.string())
-
-    def fingerprint(self, fields: Sequence[str]) -> str:
-        columns = {name: each.positions for name, each in self.part.fields.items()}
-        return digest(self.part.source.file, self.split, columns)
-
-    def read(self, fields: Sequence[str], tally: Tally) -> Iterator[Partition]:
-        return self.part.read(self.split, fields, tally)
-
-
-class Parked(NamedTuple):
-    """Rows in scratch space."""
-
-    url: str
-    slices: list[Slice]
-
-    @property
-    def rows(self) -> int:
-        return sum(each.rows for each in self.slices)
-
-    @property
-    def text_ids(self) -> bool:
-        return any(each.text_ids for each in self.slices)
-
-    def fingerprint(self, fields: Sequence[str]) -> str:
-        return spill.content_digest(self.slices, fields)
-
-    def read(self, fields: Sequence[str], tally: Tally) -> Iterator[Partition]:
-        return (each.read() for each in self.slices)
-
-
-Chunk = InPlace | Parked
-
-
 @dataclass
 class Staged:
     chunks: list[Chunk]
     id_type: pa.DataType
     matches: list[dict[str, Any]] = field(default_factory=list)
-
-
-def _groups(batches: Iterable[Partition], rows: int) -> Iterator[list[Partition]]:
-    """Batches gathered into groups of `rows` participants."""
-    group: list[Partition] = []
-    room = rows
-    for people in batches:
-        while len(people):
-            group.append(people.slice(0, room))
-            people, room = people.slice(room, len(people)), room - len(group[-1])
-            if not room:
-                yield group
-                group, room = [], rows
-    if group:
-        yield group
-
-
-@dataclass(frozen=True)
-class _Park:
-    """The task that parses a range into scratch files: in order, or else cut into buckets."""
-
-    scratch: str
-    rows: int
-    buckets: int | None
-
-    def __call__(self, task: tuple[int, Chunk, Sequence[str]]) -> tuple[list[Parked], Tally]:
-        number, chunk, fields = task
-        tally, parked = Tally(), list[Parked]()
-        batches = chunk.read(fields, tally)
-        if not fields:
-            batches = (Partition(people.ids, {}) for people in batches)
-        for group in _groups(batches, self.rows):
-            url = f"{self.scratch}/{number}-{len(parked)}"
-            cut = (
-                join.scatter(Partition.concatenate(group), self.buckets) if self.buckets else group
-            )
-            parked.append(Parked(chunk.url, spill.write(url, cut)))
-        return parked, tally
-
-
-def _park(
-    work: _Park, tasks: Sequence[tuple[Chunk, Sequence[str]]], run: Runner
-) -> list[list[Parked]]:
-    results = run(work, [(number, *task) for number, task in enumerate(tasks)], "Reading")
-    sum((tally for _, tally in results), Tally()).check()
-    return [parked for parked, _ in results]
 
 
 def _by_bucket(
@@ -171,8 +73,8 @@ def _check_ids(chunks: list[Chunk], id_type: pa.DataType, run: Runner, scratch: 
         if len(spans) == len(chunks) and all(a[1] < b[0] for a, b in pairwise(spans)):
             return
     buckets = _bucket_count(sum(chunk.rows for chunk in chunks), _ID_BUCKET_ROWS)
-    work = _Park(f"{scratch}/ids", _ID_BUCKET_ROWS, buckets)
-    parked = _park(work, [(chunk, []) for chunk in chunks], run)
+    work = Park(f"{scratch}/ids", _ID_BUCKET_ROWS, buckets)
+    parked = park(work, [(chunk, []) for chunk in chunks], run)
     join.refuse_repeats(
         run(join.Join(id_type), _by_bucket([0] * len(chunks), parked), "Checking IDs")
     )
@@ -187,7 +89,7 @@ def _one_table(
         )
 
     awkward = [(each, fields) for each in ranges if not lies_well(each)]
-    parked = iter(_park(_Park(scratch, rows, None), awkward, run) if awkward else [])
+    parked = iter(park(Park(scratch, rows, None), awkward, run) if awkward else [])
     chunks: list[Chunk] = []
     for each in ranges:
         chunks += [each] if lies_well(each) else next(parked)
@@ -210,7 +112,7 @@ def _joined(
     chunk_rows = min(
         max(rows, buckets * 2**14), max(rows, _CHUNK_VALUES // (1 + max(map(len, own))))
     )
-    parked = _park(_Park(scratch, chunk_rows, buckets), tasks, run)
+    parked = park(Park(scratch, chunk_rows, buckets), tasks, run)
     owners = [number for number, table in enumerate(tables) for _ in table]
     exact = Counter[int]()
     for owner, chunks in zip(owners, parked, strict=True):

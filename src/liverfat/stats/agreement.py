@@ -33,12 +33,15 @@ def adjusted_r2(reference: Floats, score: Floats, predictors: int) -> float:
 
 
 def pearson(x: Floats, y: Floats) -> Estimate:
-    """With Fisher's interval."""
     if len(x) < 4 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return UNKNOWN
-    r = float(np.corrcoef(x, y)[0, 1])
+    return fisher(float(np.corrcoef(x, y)[0, 1]), len(x))
+
+
+def fisher(r: float, people: int) -> Estimate:
+    """A correlation with Fisher's interval."""
     with np.errstate(divide="ignore"):
-        _, low, high = np.tanh(Estimate.normal(np.arctanh(r), (len(x) - 3) ** -0.5))
+        _, low, high = np.tanh(Estimate.normal(np.arctanh(r), (people - 3) ** -0.5))
     return Estimate(r, float(low), float(high))
 
 

@@ -1,4 +1,4 @@
-"""What each column is called in a report, and where each score was published."""
+"""What each column is called in a report."""
 
 from liverfat.indices.registry import INDICES
 from liverfat.variables import VARIABLES

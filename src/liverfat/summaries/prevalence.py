@@ -13,6 +13,7 @@ from liverfat.stats.intervals import ratio, wilson
 from liverfat.summaries.names import title_of, unit_of
 from liverfat.summaries.rows import UNKNOWN
 from liverfat.summaries.state import State
+from liverfat.variables import in_a_sentence
 
 RARE = "(rare labels)"
 
@@ -126,14 +127,14 @@ def _by_group(state: State, control: Disclosure, definitions: list[Definition]) 
             for pool, labels in pools.items()
             for title, tally in tallies.items()
         ]
-        title = f"Steatosis by {_lower(title_of(name))}"
+        title = f"Steatosis by {in_a_sentence(title_of(name))}"
         title += f" ({unit_of(name)})" if unit_of(name) else ""
         yield _table(
             control,
             f"prevalence_by_{name}",
             title,
             rows,
-            {"group": f"The participants' {_lower(title_of(name))}"},
+            {"group": f"The participants' {in_a_sentence(title_of(name))}"},
             note="A marker is left out where cases or non-cases are few." * control.enabled,
             chart=_chart(title, "group", series="definition", drawn=tuple(tallies)[:3]),
         )
@@ -144,10 +145,6 @@ def _chart(title: str, rows: str, **series: Any) -> Chart:
     return Chart(
         "ranks", title, "percent", rows, label, "", "percent_low", "percent_high", **series
     )
-
-
-def _lower(title: str) -> str:
-    return title[0].lower() + title[1:] if title[1:2].islower() else title
 
 
 def _table(

@@ -7,28 +7,21 @@ import pandas as pd
 from scipy.special import stdtr
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import (
-    MODEL,
-    PARTICIPANTS,
-    REFERENCE,
-    Predictions,
-    interval,
-    over_repeats,
-)
+from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, Predictions, over_repeats
+from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.indices.logic import STEATOSIS_GRADES
 from liverfat.partition import Floats
-from liverfat.stats.agreement import pearson, rmse
+from liverfat.stats.agreement import fisher, pearson, rmse
 from liverfat.stats.icc import icc
-from liverfat.stats.intervals import Estimate
 from liverfat.stats.roc import auroc
 
 EVERYONE = "All"
 _AGREEMENT = {
-    **interval("r", "Pearson's correlation with PDFF"),
+    **with_interval("r", "Pearson's correlation with PDFF"),
     "p_value": "Test that r is zero",
-    **interval("r2", "The square of r"),
-    **interval("icc", "Intraclass correlation with PDFF: two-way, absolute agreement, single"),
+    **with_interval("r2", "The square of r"),
+    **with_interval("icc", "Intraclass correlation with PDFF: two-way, absolute agreement, single"),
     "rmse": "Root mean squared error, in percentage points of fat",
 }
 
@@ -38,8 +31,8 @@ def _agreement(fat: Floats, score: Floats, people: int) -> list[float]:
     if people < 4:
         return [np.nan] * len(_AGREEMENT)
     r = np.float64(over_repeats(pearson, fat, score)[0])
+    _, low, high = fisher(r, people)
     with np.errstate(divide="ignore"):
-        _, low, high = np.tanh(Estimate.normal(np.arctanh(r), (people - 3) ** -0.5))
         p_value = 2 * stdtr(people - 2, -abs(r) * np.sqrt((people - 2) / (1 - r**2)))
     least = 0 if low < 0 < high else min(low**2, high**2)
     return [
@@ -104,7 +97,7 @@ def discrimination(predicted: Predictions, control: Disclosure, prefix: str) -> 
                 # AUROC is a whole number of pairs over cases × controls: hide that denominator.
                 found = found.round(int(np.log10(max(cases * controls, 100))))
             rows.append([f"S{grade} (PDFF ≥ {cut:g}%)", model, cases, controls, *found])
-    statistics = interval("auroc", "Area under the ROC curve, with DeLong's interval")
+    statistics = with_interval("auroc", "Area under the ROC curve, with DeLong's interval")
     counts = {"cases": "People at or above the cut", "controls": "People below it"}
     columns = {"cut": "The grade to detect, or any higher"} | MODEL | counts | statistics
     return control.table(

@@ -10,7 +10,7 @@ from scipy.stats import fisher_exact
 from scipy.stats.contingency import odds_ratio
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import PARTICIPANTS, interval
+from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.indices.logic import FIBROSIS_GRADES, STEATOSIS_GRADES
 from liverfat.indices.measures import Measures
@@ -19,7 +19,7 @@ _SCALES = {"steatosis": ("pdff", STEATOSIS_GRADES), "fibrosis": ("stiffness", FI
 # Past this many people, the exact odds ratio takes seconds and differs little from the plain one.
 _MOST_EXACT = 500
 _TESTS = {
-    **interval(
+    **with_interval(
         "odds_ratio",
         "Odds of the set's lowest grade over the odds of this one: by conditional likelihood, or "
         f"the sample's own in a set of over {_MOST_EXACT}",

@@ -4,14 +4,8 @@ import numpy as np
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import (
-    MODEL,
-    PARTICIPANTS,
-    REFERENCE,
-    VENDOR,
-    Predictions,
-    over_repeats,
-)
+from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, VENDOR, Predictions, over_repeats
+from liverfat.evaluation.tabulating import PARTICIPANTS
 from liverfat.findings import Chart, Table
 from liverfat.stats.agreement import bland_altman
 

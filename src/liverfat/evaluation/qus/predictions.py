@@ -10,16 +10,6 @@ from liverfat.partition import Floats, Mask
 REFERENCE = "PDFF"
 VENDOR = "USFF"
 MODEL = {"model": "The model. AC: attenuation. BSC-D: backscatter. SLD: skin-to-liver distance"}
-PARTICIPANTS = {"participants": "People behind the row"}
-
-
-def interval(name: str, meaning: str) -> dict[str, str]:
-    """Describe three columns: an estimate and the ends of its interval."""
-    return {
-        name: meaning,
-        f"{name}_low": f"Lower 95% limit of {name}",
-        f"{name}_high": f"Upper 95% limit of {name}",
-    }
 
 
 def over_repeats(statistic: Callable[..., object], *columns: Floats) -> Floats:

@@ -4,14 +4,8 @@ import numpy as np
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import (
-    MODEL,
-    PARTICIPANTS,
-    REFERENCE,
-    VENDOR,
-    Predictions,
-    interval,
-)
+from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, VENDOR, Predictions
+from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.partition import Floats
 from liverfat.stats.intervals import UNKNOWN, Estimate
@@ -20,9 +14,9 @@ from liverfat.stats.intervals import UNKNOWN, Estimate
 SMALLEST_GAIN = 0.05
 BETTER, WORSE, TRIVIAL, UNCLEAR = "better", "worse", "trivial", "unclear"
 _DIFFERENCES = {
-    **interval("rmse_difference", "The model's RMSE less the rival's: negative is better"),
-    **interval("r_difference", "The model's r less the rival's"),
-    **interval("icc_difference", "The model's ICC less the rival's"),
+    **with_interval("rmse_difference", "The model's RMSE less the rival's: negative is better"),
+    **with_interval("r_difference", "The model's r less the rival's"),
+    **with_interval("icc_difference", "The model's ICC less the rival's"),
 }
 
 

@@ -14,10 +14,10 @@ from liverfat.indices.registry import CONSTANTS, FORMULAS
 from liverfat.models.base import Feature, Model, Record, Scores
 from liverfat.models.mars.basis import Shape, hinge
 from liverfat.partition import Floats, Mask
-from liverfat.variables import VARIABLES, Unit
+from liverfat.variables import RATIO_TITLES, VARIABLES, Unit
 
 # The formulas that may be predictors.
-RATIOS = {"ast_alt": "AST/ALT", "alt_ast": "ALT/AST", "ast_platelets": "AST/platelets"}
+RATIOS = {name: RATIO_TITLES[name] for name in ("ast_alt", "alt_ast", "ast_platelets")}
 FLI_RANGE = (0.0, 100.0)
 Sex = Literal["female", "male"]
 Number = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]  # So that no product overflows.
@@ -178,13 +178,10 @@ class MarsModel(Model, kw_only=True, tag="mars"):
 
     def score(self, measures: Measures) -> Scores:
         columns, notes = {}, {}
-        extreme = np.zeros(len(measures), bool)
         excluded = self.population.excludes(measures)
         for feature in self.features:
             values, unseen = feature.read(measures)
             columns[feature.name] = values
-            extreme |= values < (-inf if feature.low is None else feature.low)
-            extreme |= values > (inf if feature.high is None else feature.high)
             if feature.levels:
                 notes[f"{feature.name} has a level unknown to fli_mars"] = unseen & ~excluded
             if feature.name in measures.people.texts:  # Text has no `problems` to explain it.
@@ -193,5 +190,7 @@ class MarsModel(Model, kw_only=True, tag="mars"):
         for name in self.population.needs:
             scores[excluded | np.isnan(measures[name])] = np.nan
         notes[f"fli_mars is only for {self.population.text}"] = excluded
-        notes["outside fli_mars training range"] = extreme & ~np.isnan(scores)
+        notes["outside fli_mars training range"] = self.outside_training_range(columns) & ~np.isnan(
+            scores
+        )
         return Scores({self.score_name: scores}, notes)

@@ -19,7 +19,7 @@ from liverfat.sources.cohort import Cohort
 from liverfat.training.base import Trained, provenance
 from liverfat.training.fli_plus.fitting import cross_validate
 from liverfat.training.fli_plus.subset import CannotTrainError, subset
-from liverfat.variables import VARIABLES
+from liverfat.variables import VARIABLES, in_a_sentence
 
 log = logging.getLogger(__name__)
 
@@ -69,9 +69,10 @@ def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
     findings.methods.append(
         f"FLI+ was fitted to that target as "
         f"{_RECIPES[options.recipe].format(len(final.predictor.forest.trees))}, from "
-        f"{', '.join(map(_in_a_sentence, features))}. Accuracy is from {options.folds}-fold "
-        "cross-validation stratified by band, with the prediction interval and the probability of "
-        "steatosis calibrated by a second cross-validation inside each training fold."
+        f"{', '.join(in_a_sentence(title_of(each)) for each in features)}. Accuracy is from "
+        f"{options.folds}-fold cross-validation stratified by band, with the prediction interval "
+        "and the probability of steatosis calibrated by a second cross-validation inside each "
+        "training fold."
     )
     origin = provenance(cohort, len(people), imaged.fingerprint, imaged.reference.measure)
     model = FliPlusModel(
@@ -84,12 +85,6 @@ def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
         calibration=final.calibration,
     )
     return Trained(model, findings)
-
-
-def _in_a_sentence(name: str) -> str:
-    """'Waist/hip' loses its capital, and 'GGT' and 'HbA1c' keep theirs."""
-    title = title_of(name)
-    return title[0].lower() + title[1:] if title[1:].islower() and title[1] != "-" else title
 
 
 def _feature(cohort: Cohort, name: str, values: Floats) -> Feature:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.trial import PARTICIPANTS, tabulate, with_interval
+from liverfat.evaluation.tabulating import PARTICIPANTS, tabulate, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.models.mars.model import Predictor
 from liverfat.models.mars.pruning import Fit, importance

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import fdtrc, stdtrit
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import PARTICIPANTS, interval
+from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Table
 from liverfat.indices.measures import Measures
 from liverfat.models.qus.curves import Fitter
@@ -16,7 +16,7 @@ CANDIDATES = ("attenuation", "backscatter", "age", "bmi", "sex", "stiffness", "s
 # A variable that fewer people have is not screened, and does not shrink the joint model.
 FEWEST_SCREENED = 15
 _STATISTICS = {
-    **interval("b", "Percentage points of PDFF for each unit; for sex, male less female"),
+    **with_interval("b", "Percentage points of PDFF for each unit; for sex, male less female"),
     "f": "F statistic",
     "r2": "Share of the variance of PDFF explained",
     "adjusted_r2": "The same, adjusted for the number of variables",

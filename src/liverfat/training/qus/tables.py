@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from liverfat.disclosure import ROUND_TO, Disclosure
-from liverfat.evaluation.qus.predictions import MODEL, PARTICIPANTS
+from liverfat.evaluation.qus.predictions import MODEL
+from liverfat.evaluation.tabulating import PARTICIPANTS
 from liverfat.findings import Chart, Table
 from liverfat.models.qus.compound import Grid, gains
 from liverfat.models.qus.curves import Fit, log_likelihood, nested

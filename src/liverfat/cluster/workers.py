@@ -1,21 +1,20 @@
-"""Where parallel work runs: Dask's threads on this machine, or a dask.distributed scheduler."""
+"""A dask.distributed scheduler: connecting, checking its workers, and never waiting for ever."""
 
 import json
-import os
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from liverfat import __version__, storage
+from liverfat.cluster.progress import progress
 from liverfat.config import Cluster
 from liverfat.errors import InputError
 from liverfat.faults import Unreachable, without_values
-from liverfat.tasks import Item, Result, Runner, in_turn
+from liverfat.tasks import Item, Result, Runner
 
 _CONNECT_SECONDS = 20
 _POLL_SECONDS = 0.02  # For finished tasks, which costs no request.
@@ -23,49 +22,10 @@ _ASK_SECONDS = 0.5  # For workers, which does.
 
 
 @contextmanager
-def runner(cluster: Cluster, reach: Sequence[str] = ()) -> Iterator[Runner]:
-    """The runner that the settings ask for. Workers must see the `reach` URLs as we do."""
-    if not (cluster.address or cluster.scheduler_file):
-        yield partial(_on_threads, cluster.threads)
-        return
+def connected(cluster: Cluster, reach: Sequence[str]) -> Iterator[Runner]:
     with _connect(cluster) as client:
         _check_workers(client, cluster.wait_seconds, reach)
         yield partial(_on_workers, client, cluster.wait_seconds)
-
-
-@contextmanager
-def _progress(label: str, total: int) -> Iterator[Callable[[], object]]:
-    if not (label and sys.stderr.isatty()):
-        yield lambda: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=label, total=total, unit="part", leave=False) as bar:
-        yield bar.update
-
-
-def _on_threads(
-    threads: int | None, work: Callable[[Item], Result], items: Sequence[Item], label: str
-) -> list[Result]:
-    if len(items) < 2:
-        return in_turn(work, items, label)
-    if len(items) <= (threads or _cores()):
-        # With a thread for each there is nothing to schedule, nor need to wait for Dask's import.
-        with ThreadPoolExecutor(len(items)) as pool:
-            return list(pool.map(work, items))
-    from dask.system import CPU_COUNT
-    from dask.threaded import get
-
-    graph = {("part", at): (partial(work, item),) for at, item in enumerate(items)}
-    # A pool of our own, so that after a failure no thread is still writing.
-    with _progress(label, len(items)) as tick, ThreadPoolExecutor(threads or CPU_COUNT) as pool:
-        after_each = (None, None, None, lambda *_: tick(), None)
-        return list(get(graph, list(graph), pool=pool, callbacks=[after_each]))
-
-
-def _cores() -> int:
-    """Up to four. A container may allow fewer than it shows, and only Dask can tell."""
-    return min(os.cpu_count() or 1, 4)
 
 
 def _security(cluster: Cluster) -> Any:
@@ -181,7 +141,7 @@ def _gather(client: Any, patience: float, futures: list[Any], label: str) -> lis
     pending = dict(enumerate(futures))
     results: dict[int, Any] = {}
     last_seen = time.monotonic()
-    with _stopping(client, futures), _progress(label, len(futures)) as tick:
+    with _stopping(client, futures), progress(label, len(futures)) as tick:
         while pending:
             ready = {at: f for at, f in pending.items() if f.status not in ("pending", "lost")}
             if not ready:
