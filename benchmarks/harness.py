@@ -40,6 +40,7 @@ def measure(command: Command, environment: Mapping[str, str] = {}) -> Cost:
     # These two would slow every start, or hold a peer to one core.
     unfair = ("PYTHONDONTWRITEBYTECODE", "OMP_NUM_THREADS")
     inherited = {name: value for name, value in os.environ.items() if name not in unfair}
+    os.sync()  # Or it would wait for the disk to catch up with the command before it.
     done = subprocess.run(
         [sys.executable, "-ISc", _STOPWATCH, *command],
         env=inherited | dict(environment),

@@ -6,12 +6,14 @@ from os.path import commonprefix
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from liverfat.api import opened
 from liverfat.config import Settings
 from liverfat.indices.registry import INDICES, lacking
 from liverfat.models.fli_plus.options import FEATURE_SETS
-from liverfat.partition import Partition, Problem
+from liverfat.native import fused
+from liverfat.partition import Bytes, Floats, Mask, Partition, Problem
 from liverfat.sources import profile
 from liverfat.sources.fields import Number
 from liverfat.sources.layout import Layout
@@ -20,6 +22,16 @@ from liverfat.variables import VARIABLES, squash
 
 # Dropping these bits of a float32 leaves a median within 0.05%, from counts alone.
 _DROPPED_BITS = 13
+_UNKNOWN = 1  # No value rounds to this.
+
+
+@fused
+def _rounded(values: Floats, problems: Bytes) -> tuple[NDArray[np.uint32], Mask]:
+    """The bits of each value, and who has a fault in place of one."""
+    bits = values.astype(np.float32).view(np.uint32)
+    rounded = (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS
+    faulty = (problems == Problem.IMPLAUSIBLE.value) | (problems == Problem.UNREADABLE.value)
+    return np.where(np.isnan(values), _UNKNOWN, rounded), faulty
 
 
 def _count(batches: Iterator[Partition]) -> dict[str, Counter[float | str]]:
@@ -27,14 +39,14 @@ def _count(batches: Iterator[Partition]) -> dict[str, Counter[float | str]]:
     found: dict[str, Counter[float | str]] = {}
     for people in batches:
         for name, values in people.values.items():
-            bits = values[~np.isnan(values)].astype(np.float32).view(np.uint32)
-            rounded = (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS
-            keys, counts = np.unique(rounded.view(np.float32), return_counts=True)
+            rounded, faulty = _rounded(values, people.problems_of(name))
+            keys, counts = np.unique(rounded, return_counts=True)
+            keys, counts = keys[keys != _UNKNOWN].view(np.float32), counts[keys != _UNKNOWN]
             counter = found.setdefault(name, Counter())
             counter.update(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
-            problems = people.problems_of(name)
-            faulty = (problems == Problem.IMPLAUSIBLE) | (problems == Problem.UNREADABLE)
-            counter.update(all=len(values), known=len(bits), faulty=int(faulty.sum()))
+            counter.update(
+                all=len(values), known=int(counts.sum()), faulty=int(np.count_nonzero(faulty))
+            )
         for name, texts in people.texts.items():
             found.setdefault(name, Counter()).update(
                 all=len(texts), known=len(texts) - texts.null_count

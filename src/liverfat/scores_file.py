@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from liverfat.variables import ID
 
+_TEXT = pa.string()
 _ENCODINGS = {pa.int64(): "DELTA_BINARY_PACKED", pa.bool_(): "PLAIN"}
 
 
@@ -46,10 +47,11 @@ def opened_by_first(
         yield append
 
 
-def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
+def plain(batch: pa.RecordBatch, text: pa.DataType = _TEXT) -> pa.RecordBatch:
     """The same batch with its labels as ordinary text."""
     decoded = (
-        c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns
+        c.dictionary.cast(text).take(c.indices) if pa.types.is_dictionary(c.type) else c
+        for c in batch.columns
     )
     return pa.RecordBatch.from_arrays(list(decoded), batch.schema.names)
 

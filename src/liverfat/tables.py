@@ -24,20 +24,25 @@ from liverfat.variables import ID
 log = logging.getLogger(__name__)
 
 
-def _score_piece(plan: Plan, piece: Piece) -> tuple[list[pa.RecordBatch], Outcome]:
+def _score_piece(
+    plan: Plan, text: pa.DataType, piece: Piece
+) -> tuple[list[pa.RecordBatch], Outcome]:
     outcome = Outcome()
-    return list(map(plain, outcome.batches(piece, plan))), outcome
+    return [plain(batch, text) for batch in outcome.batches(piece, plan)], outcome
 
 
-def _score_rows(layout: Layout, plan: Plan, run: Runner) -> tuple[pa.Table, list[Outcome]]:
+def _score_rows(
+    table: Any, layout: Layout, plan: Plan, run: Runner
+) -> tuple[pa.Table, list[Outcome]]:
     """The scores, and IDs that are row numbers if the table has none."""
-    if not len(layout.sources[0].splits(1 << 62)):
+    text = pa.string() if isinstance(table, pa.Table) else pa.large_string()  # As pandas holds it.
+    if not len(table):
         results = []
     else:
         with open_cohort(layout, run, wanted=plan.inputs) as cohort:
-            results = run(partial(_score_piece, plan), cohort.pieces, "Scoring")
+            results = run(partial(_score_piece, plan, text), cohort.pieces, "Scoring")
     nobody = Partition(pa.nulls(0, layout.parts[0].id_type), {})
-    schema = plain(score_partition(nobody, plan).batch()).schema
+    schema = plain(score_partition(nobody, plan).batch(), text).schema
     batches = [batch for some, _ in results for batch in some]
     return pa.Table.from_batches(batches, schema), [outcome for _, outcome in results]
 
@@ -60,7 +65,7 @@ def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
 
 def _score_lazily(frame: Any, settings: Settings, plan: Plan) -> Any:
     layout = survey_table(frame, settings)
-    scores, outcomes = _score_rows(layout, plan, in_turn)
+    scores, outcomes = _score_rows(frame, layout, plan, in_turn)
     for outcome in outcomes:
         outcome.tally.check()
     return _like(frame, layout, scores)
@@ -85,7 +90,7 @@ def score(
         )
         return table.map_partitions(work, meta=work(table._meta))
     with cluster.runner(Cluster(threads=settings.cluster.threads)) as run:
-        result, outcomes = _score_rows(layout, plan, run)
+        result, outcomes = _score_rows(table, layout, plan, run)
     if len(table):
         settle(plan, outcomes)
     return _like(table, layout, result)

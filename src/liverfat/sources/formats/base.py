@@ -63,4 +63,6 @@ def batches_of(table: pa.Table, positions: Sequence[int]) -> Iterator[Columns]:
     """A table whose columns are those at `positions`, in batches of the usual size."""
     for start in range(0, table.num_rows, BATCH_ROWS):
         columns = table.slice(start, BATCH_ROWS).columns
-        yield {at: column.combine_chunks() for at, column in zip(positions, columns, strict=True)}
+        # Combining copies even a single chunk.
+        whole = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in columns)
+        yield dict(zip(positions, whole, strict=True))
