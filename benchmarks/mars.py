@@ -27,6 +27,7 @@ from liverfat.tasks import in_turn
 
 Row = Sequence[object]
 VARIABLES, TEST_ROWS, DRAWS, DEGREES = 25, 5_000, 10, (1, 2)
+PATIENCE = 60  # Seconds. At degree 2, earth can take many minutes over 200,000 rows.
 # With the usual noise: a third of the signal in functions 2 and 3.
 FRIEDMAN = {
     "Friedman 1": partial(datasets.make_friedman1, noise=1),
@@ -50,7 +51,9 @@ def dense(rows: int) -> tuple[Floats, Floats]:
     return np.exp(x / 2, out=x).round(2, out=x), 100 / (1 + np.exp(-logit))
 
 
-def earth(tables: Sequence[Floats], rows: int, degree: int, repeats: int = 1) -> Floats:
+def earth(
+    tables: Sequence[Floats], rows: int, degree: int, repeats: int = 1, limit: float | None = None
+) -> Floats:
     """Test RMSE, terms and seconds for each table, fitted on its first `rows`."""
     with TemporaryDirectory() as folder:
         paths = [Path(folder, str(number)) for number in range(len(tables))]
@@ -59,7 +62,9 @@ def earth(tables: Sequence[Floats], rows: int, degree: int, repeats: int = 1) ->
         script = Path(__file__).with_name("peers") / "earth.R"
         command = ["Rscript", script, degree, repeats, rows, tables[0].shape[1], *paths]
         one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        output = subprocess.check_output(list(map(str, command)), text=True, env=one_thread)
+        output = subprocess.check_output(
+            list(map(str, command)), text=True, env=one_thread, timeout=limit
+        )
     return np.loadtxt(output.splitlines(), ndmin=2)
 
 
@@ -109,7 +114,10 @@ def accuracy() -> Iterator[Row]:
 def speed(make: Callable[[int], tuple[Floats, Floats]], rows: int, repeats: int) -> Iterator[Row]:
     table = np.column_stack(make(rows + TEST_ROWS))
     for degree in DEGREES:
-        [theirs] = earth([table], rows, degree, repeats if rows < 50_000 else 1)
+        try:
+            [theirs] = earth([table], rows, degree, repeats if rows < 50_000 else 1, PATIENCE)
+        except subprocess.TimeoutExpired:
+            theirs = np.full(3, np.nan)
         one, two = (ours(table, rows, degree, repeats, threads) for threads in (1, 2))
         times = theirs[2], one[2], two[2], theirs[2] / one[2], theirs[2] / two[2]
         fits = f"{theirs[1]:.0f}, {one[1]:.0f}", f"{one[0] / theirs[0]:.3f}"
@@ -143,7 +151,7 @@ def main() -> None:
         header = [*case, "earth", "1 thread", "2 threads", "Speed-up, 1", "Speed-up, 2"]
         runs = (speed(m, rows, options.repeats) for m in (sparse, dense) for rows in options.rows)
         harness.print_table(
-            f"MARS: seconds to fit {VARIABLES} variables",
+            f"MARS: seconds to fit {VARIABLES} variables (nan: earth was stopped at {PATIENCE} s)",
             [*header, "Terms (earth, ours)", "RMSE ratio"],
             (row for run in runs for row in run),
         )

@@ -2,7 +2,7 @@
 name: liverfat
 
 x-liverfat: &liverfat
-  image: liverfat:0.1.0
+  image: liverfat:0.2.0
   build: { context: .., dockerfile: infra/Dockerfile }
   init: true
   restart: unless-stopped

@@ -1,6 +1,6 @@
 """Liver fat estimates for whole biobanks. Research software, not a diagnostic device."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each is imported when first used, so that the command line starts at once.
 _HOMES = {

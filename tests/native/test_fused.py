@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from liverfat.indices.measures import Results
+from liverfat.indices.registry import CONSTANTS, FORMULAS, INDICES
 from liverfat.native import fused, fusion, loops
 from liverfat.partition import Labels
+from liverfat.variables import VARIABLES
 
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, 1e308, 0.1, 30.0]
@@ -116,3 +119,18 @@ def test_columns_of_different_lengths_are_refused_not_overrun():
 def test_what_is_not_row_by_row_is_refused(function):
     with pytest.raises(TypeError):
         fused(function)(np.zeros(64))
+
+
+def test_every_formula_can_be_fused():
+    def formulas(variables):
+        results = Results(variables | CONSTANTS)
+        found = [*map(results.result, FORMULAS), *filter(None, map(results.band, INDICES))]
+        return [each[0] if isinstance(each, tuple) else each for each in found]
+
+    random, variables = np.random.default_rng(0), {}
+    for name, variable in VARIABLES.items():
+        low, high = (0, len(variable.levels)) if variable.levels else variable.plausible
+        values = random.uniform(*variable.typical or (low, high), 5000)
+        variables[name] = np.floor(values) if variable.levels else values.round(1)
+        variables[name][random.random(5000) < 0.15] = np.nan
+    assert_same(fused(formulas)(variables), formulas(variables))
