@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import DATA, LIVERFAT, compare, measure, options, print_table, simulated
 from benchmarks.peers.server import prefect_server
-from liverfat.releases import manifest
+from liverfat.releases import history, log, manifest
 from liverfat.releases.read import folder_of
 
 PARTS = 100
@@ -55,14 +55,18 @@ class Bench:
 
     def cohort_file(self, name: str, more: str = "") -> Path:
         path = self.folder / f"{name}.toml"
-        settings = (
-            'inputs = ["export"]\nstore = "store"\nmodels = ["model.json"]\nkeep_releases = 1'
-        )
+        settings = 'inputs = ["export"]\nstore = "store"\nmodels = ["model.json"]'
         path.write_text(f"{settings}\n{more}\n")
         return path
 
     def last(self) -> manifest.Manifest:
         return manifest.read(folder_of(self.store))
+
+    def clear(self) -> None:
+        """Delete the last run's output, untimed, for `score` and for `refresh` alike."""
+        shutil.rmtree(self.folder / "scores", ignore_errors=True)
+        for release in log.latest(self.store).releases[:-1]:
+            history.drop(self.store, release.name)
 
     def change_one_part(self) -> None:
         path = self.folder / "export" / "part-00050.parquet"
@@ -82,7 +86,7 @@ class Bench:
         reports, scored = [], {}
 
         def before(name: str) -> None:
-            shutil.rmtree(self.folder / "scores", ignore_errors=True)
+            self.clear()
             if name == "one part":
                 reports.append(self.last().seconds["summarise"])
                 scored["rebuild"] = self.last().counts["rows_scored"]
@@ -121,6 +125,7 @@ class Bench:
                 )
                 runs = []
                 for _ in range(1 + self.repeats):  # The first warms the workers.
+                    self.clear()
                     cost = measure([LIVERFAT, "refresh", cohort, "--rebuild"], self.environment)
                     runs.append((cost.seconds, self.last().seconds["score"]))
             whole, scoring = map(median, zip(*runs[1:], strict=True))

@@ -18,7 +18,7 @@ from liverfat.releases.manifest import Damaged, Manifest
 from liverfat.releases.parts import Done, placed
 from liverfat.report import export
 from liverfat.sources.cohort import Cohort
-from liverfat.sources.layout import survey
+from liverfat.sources.layout import input_files
 from liverfat.summaries.state import State
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Unpublished:
         settings, store = self.cohort.settings, self.draft.store
         old = placed(Folder(store, self.draft.head.release(None, store).folder), last.parts)
         new = placed(self.folder, [each.part for each in self.done])
-        ours = {each.part: each for each in self.done}
+        ours, earlier = {each.part for each in self.done}, set(last.parts)
         try:
             counted = compare(
                 Side(last.method, old),
@@ -55,7 +55,7 @@ class Unpublished:
                 rows_at_once=2 * settings.partition_rows,
                 run=self.cohort.run,
             )
-            before = publish.state_of([ours.get(part) or slot.done(part.key) for slot, part in old])
+            gone = [slot.done(part.key) for slot, part in old if part not in ours]
         except Damaged:
             if not allow_loss:
                 raise
@@ -67,7 +67,10 @@ class Unpublished:
                 f"{last.release}, which stays current. Check that the inputs are complete. "
                 "If the loss is meant, run again with --allow-loss."
             )
-        manifests, states = (last, self.manifest), (before, self._state)
+        # Most partitions are usually in both releases, and those are added up only once.
+        shared = publish.state_of([each for each in self.done if each.part in earlier])
+        self._state = shared + publish.state_of([d for d in self.done if d.part not in earlier])
+        manifests, states = (last, self.manifest), (shared + publish.state_of(gone), self._state)
         return changes.findings(counted, manifests, states, settings.disclosure)
 
     def summarise(self, changed: Findings | None) -> str:
@@ -92,7 +95,7 @@ class Unpublished:
 
     def commit(self, action: str, **changed: Any) -> None:
         settings, layout = self.cohort.settings, self.cohort.layout
-        if survey(settings).fingerprint != layout.fingerprint:
+        if input_files(settings) != layout.files:
             raise InputError(
                 "An input changed during the run, so nothing was published. "
                 "Run again once the export is complete."

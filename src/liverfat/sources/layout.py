@@ -90,17 +90,18 @@ def digest(*things: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(things, order="deterministic")).hexdigest()
 
 
-def survey(settings: Settings) -> Layout:
-    """Read the headers of a cohort's files."""
+def input_files(settings: Settings) -> list[File]:
     if not settings.inputs:
         raise InputError('The cohort file names no data. Add inputs = ["..."] to it.')
     lists = files.expand(settings.withdrawals)
     ours = tuple(f"{settings.store}/{area}/" for area in _STORE_FOLDERS)
-    found = [
-        file
-        for file in files.expand(settings.inputs)
-        if file not in lists and not file.url.startswith(ours)
-    ]
+    found = files.expand(settings.inputs)
+    return [file for file in found if file not in lists and not file.url.startswith(ours)]
+
+
+def survey(settings: Settings) -> Layout:
+    """Read the headers of a cohort's files."""
+    found = input_files(settings)
     names = [settings.profile] if settings.profile else profile.bundled()
     rules = (rules_of(profile.load(name), settings) for name in names)
     id_names = {squash(name) for each in rules for name in each.id_columns}
