@@ -101,6 +101,8 @@ class Park:
                 join.scatter(Partition.concatenate(group), self.buckets) if self.buckets else group
             )
             parked.append(Parked(chunk.url, spill.write(url, cut)))
+        # Parsing leaves the heap in fragments, which would otherwise add up from task to task.
+        pa.default_memory_pool().release_unused()
         return parked, tally
 
 
