@@ -1,5 +1,6 @@
 """NumPy functions run as one pass over the rows, in place of one pass for each operation."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from liverfat.native.tracing import Traced
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arrays = dict[Traced, Any]
 
-NUMPY_ROWS = 50_000  # A function's first rows are left to NumPy, so a small run compiles nothing.
+NUMPY_ROWS = 90_000  # NumPy gets through this many sooner than the function could be traced.
 _MOST_PROGRAMS = 256
 _COLUMN, _SEQUENCE = (np.ndarray, Traced), (list, tuple)
 
@@ -25,21 +26,23 @@ def fused(function: Function) -> Function:
     It must not look at the values, change them in place, or ask how many there are.
     """
     programs: dict[object, _Program] = {}
-    seen = 0
+    seen = Counter[object]()
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal seen
         columns: list[Any] = []
         key = _outline(arguments, columns)
         shapes: set[Any] = {getattr(each, "shape", ()) for each in columns}  # None while tracing.
         rows = len(columns[0]) if [len(shape) for shape in shapes] == [1] else 0
-        seen += rows
-        if rows < LANES or seen <= NUMPY_ROWS:
+        if rows < LANES:
             return function(*arguments)
         if (program := programs.get(key)) is None:
-            if len(programs) >= _MOST_PROGRAMS:
+            if len(seen) >= _MOST_PROGRAMS:
+                seen.clear()
                 programs.clear()
+            seen[key] += rows
+            if seen[key] <= NUMPY_ROWS:
+                return function(*arguments)
             program = programs[key] = _Program(function, arguments)
         return program(columns, rows)
 

@@ -15,6 +15,9 @@ from liverfat.sources.spill import Slice
 from liverfat.sources.tally import Tally
 from liverfat.tasks import Runner
 
+# Parsing leaves the heap in fragments, which add up. Trimming it after every task costs a tenth.
+_TASKS_BETWEEN_TRIMS = 8
+
 
 class InPlace(NamedTuple):
     """A range of a file."""
@@ -101,8 +104,8 @@ class Park:
                 join.scatter(Partition.concatenate(group), self.buckets) if self.buckets else group
             )
             parked.append(Parked(chunk.url, spill.write(url, cut)))
-        # Parsing leaves the heap in fragments, which would otherwise add up from task to task.
-        pa.default_memory_pool().release_unused()
+        if (number + 1) % _TASKS_BETWEEN_TRIMS == 0:
+            pa.default_memory_pool().release_unused()
         return parked, tally
 
 
