@@ -32,7 +32,8 @@ def fused(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         columns: list[Any] = []
         key = _outline(arguments, columns)
-        shapes: set[Any] = {getattr(each, "shape", ()) for each in columns}  # None while tracing.
+        # While another fused function is being traced, its stand-ins have no shape.
+        shapes: set[Any] = {getattr(each, "shape", ()) for each in columns}
         rows = len(columns[0]) if [len(shape) for shape in shapes] == [1] else 0
         if rows < LANES:
             return function(*arguments)
