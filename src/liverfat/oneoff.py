@@ -42,9 +42,8 @@ class Outcome:
             self.scored += len(batch) - batch[plan.main].null_count
             return batch
 
-        return map(
-            score, piece.read(self.tally)
-        )  # A loop would hold one batch while making the next.
+        # A loop would hold one batch while making the next.
+        return map(score, piece.read(self.tally))
 
 
 def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:

@@ -1,4 +1,4 @@
-"""Two ways to run Python as machine code. Neither changes a result, or compiles for a small run.
+"""Two ways to run Python as machine code. Neither changes a result.
 
 `fused` is for NumPy arithmetic on columns, and `kernel` for loops written out by hand.
 """

@@ -15,7 +15,7 @@ Arguments = ParamSpec("Arguments")
 # Each argument's dtype and number of dimensions.
 Signature = tuple[tuple[np.dtype[Any], int], ...]
 
-# Python takes up to a third of a second over this many steps. Compiling takes several seconds.
+# Python takes under a second over this many steps. Compiling takes several seconds.
 INTERPRETED_STEPS = 70_000
 _CONSTANTS = (int, float, str, tuple, np.generic, np.ndarray)
 

@@ -1,4 +1,4 @@
-"""Ridge regression for many rows and few columns, where `RidgeCV` takes ten times as long."""
+"""Ridge regression for many rows and few columns, where `RidgeCV` is several times slower."""
 
 import numpy as np
 

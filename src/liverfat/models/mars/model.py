@@ -190,7 +190,6 @@ class MarsModel(Model, kw_only=True, tag="mars"):
         for name in self.population.needs:
             scores[excluded | np.isnan(measures[name])] = np.nan
         notes[f"fli_mars is only for {self.population.text}"] = excluded
-        notes["outside fli_mars training range"] = self.outside_training_range(columns) & ~np.isnan(
-            scores
-        )
+        extreme = self.outside_training_range(columns)
+        notes["outside fli_mars training range"] = extreme & ~np.isnan(scores)
         return Scores({self.score_name: scores}, notes)
