@@ -24,7 +24,7 @@ def inputs(settings: Settings) -> tuple[Layout, pa.Array]:
     """The inputs' layout, and the withdrawn IDs."""
     layout = survey(settings)
     rows.wanted(layout)
-    return layout, read_ids(settings.withdrawals)
+    return layout, read_ids(settings.withdrawals, settings)
 
 
 def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
@@ -37,7 +37,7 @@ def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
         layout, _ = inputs(settings)
         if job == "rescore":
             side_name(head, options["name"], options["replace"])
-            read_ids(list(filter(None, [options["participants"]])))
+            read_ids(list(filter(None, [options["participants"]])), settings)
             models = choose.for_rescoring(store, head, settings, options["models"] or []).models
         else:
             models = [choice.model for choice in choose.given(settings.models)]

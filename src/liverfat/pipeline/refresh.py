@@ -102,7 +102,7 @@ def rescore(
 
         return stage("publish", publish)
 
-    only = read_ids([participants]) if participants else None
+    only = read_ids([participants], settings) if participants else None
     return _run(settings, confirm_withdrawals, around, attempt, only)
 
 

@@ -38,7 +38,7 @@ def withdraw(
 def lists_of(settings: Settings) -> pa.Array:
     if not settings.withdrawals:
         raise InputError('No list is set. Add withdrawals = ["w*.csv"] to the cohort file.')
-    return read_ids(settings.withdrawals)
+    return read_ids(settings.withdrawals, settings)
 
 
 def catch_up(settings: Settings, listed: pa.Array, confirmed: bool) -> Outcome | None:

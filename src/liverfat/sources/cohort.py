@@ -205,7 +205,7 @@ def open_cohort(
     fields = layout.recipe.behind(variables)
     layout.check(variables)
     if withdrawn is None:
-        withdrawn = read_ids(layout.settings.withdrawals)
+        withdrawn = read_ids(layout.settings.withdrawals, layout.settings)
     with ExitStack() as stack:
         if scratch:
             stack.callback(storage.remove, folder := f"{scratch}/{uuid4().hex}")

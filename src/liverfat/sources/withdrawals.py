@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from liverfat import arrays, storage
+from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.partition import Mask
 from liverfat.sources import files
@@ -41,7 +42,7 @@ def _read_list(file: storage.File) -> list[str]:
     return [cell for row in rows for cell in row if cell]
 
 
-def read_ids(urls: Sequence[str]) -> pa.Array:
+def read_ids(urls: Sequence[str], settings: Settings) -> pa.Array:
     """The distinct IDs, as text, in the lists at some paths or globs."""
     return arrays.texts(sorted({each for file in files.expand(urls) for each in _read_list(file)}))
 
