@@ -68,6 +68,7 @@ class Settings(Record, kw_only=True):
     schedule: str | None = None
     schedule_timezone: str | None = None
     keep_releases: Positive | None = None
+    max_loss_percent: Annotated[float, Meta(ge=0, le=100)] = 10
     partition_rows: Positive = 500_000
     ast_upper_limit: Annotated[float, Meta(gt=0)] = 40
     decimal: Literal[".", ","] | None = None
