@@ -117,6 +117,8 @@ _ALL = (
     Variable("alt", "ALT", _ENZYME, (1, 10_000), (4, 500), True),
     Variable("triglycerides", "Triglycerides", _molar(TRIGLYCERIDES_MG_DL), (0.05, 100), (0.3, 15),
              aliases=("triglyceride", "tg")),
+    Variable("panel_triglycerides", "Triglycerides, chemistry panel", _molar(TRIGLYCERIDES_MG_DL),
+             (0.05, 100), (0.3, 15)),
     Variable("hdl", "HDL cholesterol", _molar(CHOLESTEROL_MG_DL), (0.05, 6), (0.4, 3.5),
              aliases=("hdl_cholesterol", "hdl_c")),
     Variable("ldl", "LDL cholesterol", _molar(CHOLESTEROL_MG_DL), (0.05, 25), (0.8, 9),
@@ -135,6 +137,8 @@ _ALL = (
     Variable("wbc", "White cells", _COUNT, (0.1, 500), (2, 25), True),
     Variable("diabetes", "Diabetes", levels=YES_NO),
     Variable("liver_disease", "Liver disease", levels=YES_NO),
+    Variable("viral_hepatitis", "Viral hepatitis", levels=YES_NO),
+    Variable("pregnant", "Pregnant", levels=YES_NO, aliases=("pregnancy",)),
     Variable("bp_medication", "Blood pressure medication", levels=YES_NO),
     Variable("lipid_medication", "Lipid medication", levels=YES_NO),
     Variable("pdff", "MRI liver fat (PDFF)", _PERCENT, (0, 100), (0.6, 45), aliases=("mri_pdff",)),
@@ -167,3 +171,6 @@ RATIO_TITLES = {
 VARIABLES = {variable.name: variable for variable in _ALL}
 ULTRASOUND = ("attenuation", "backscatter", "skin_to_liver", "stiffness")
 REFERENCES = ("pdff", "cap", "steatosis")
+# Criteria are published in two systems of units, and the pairs are not exact conversions. So each
+# of these variables has a companion, which is 1 for a person whose value was in mg/dL or percent.
+US_UNITS = {name: f"{name}_in_us_units" for name in ("glucose", "hba1c", "triglycerides", "hdl")}

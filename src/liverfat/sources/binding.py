@@ -17,7 +17,7 @@ from liverfat.sources.cells import token
 from liverfat.sources.formats.base import Source
 from liverfat.sources.header import Column, Header
 from liverfat.sources.profile import Code, Rule
-from liverfat.variables import VARIABLES, YES_NO, Unit, Variable, squash
+from liverfat.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable, squash
 
 # Labels that need no `codes`, besides each level's own name. Bare numbers never say a sex.
 _USUAL_LABELS = {
@@ -132,6 +132,16 @@ class Binder:
             f'[columns] in a cohort file set {name} = {{ column = "{column.name}", unit = '
             f'"{variable.unit}" }}. Its units are {known}; {name} = false leaves it out.'
         )
+
+
+def unit_companions(bound: Iterable[fields.Field]) -> dict[str, fields.Field]:
+    """A field for each variable that a file holds in US units."""
+    companions: dict[str, fields.Field] = {}
+    for field in bound:
+        if isinstance(field, fields.Number) and field.units[0] != field.variable.units[0]:
+            if name := US_UNITS.get(field.variable.name):
+                companions[name] = fields.Always(name, field.url, (), frozenset())
+    return companions
 
 
 def _codes(name: str, rule: Rule, levels: tuple[str, ...]) -> dict[str, float]:

@@ -118,6 +118,17 @@ class Number(Field):
 
 
 @dataclass(frozen=True)
+class Always(Field):
+    """Yes for everyone in the file. It is a fact about the file, and reads no column."""
+
+    blank_is_missing = False
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        rows = len(next(iter(batch.values())))
+        return Reading(np.ones(rows), np.zeros(rows, np.uint8))
+
+
+@dataclass(frozen=True)
 class Category(Field):
     codes: dict[str, float]
     levels: tuple[str, ...]

@@ -10,7 +10,7 @@ import msgspec
 from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.sources import files, profile
-from liverfat.sources.binding import Binder
+from liverfat.sources.binding import Binder, unit_companions
 from liverfat.sources.formats import open_source
 from liverfat.sources.formats.base import Source
 from liverfat.sources.formats.sheets import Memory
@@ -22,7 +22,7 @@ from liverfat.sources.recipe import Recipe
 from liverfat.sources.rules import rules_of
 from liverfat.sources.where import Where
 from liverfat.storage import File
-from liverfat.variables import ID, SIMULATED_COLUMN, VARIABLES, squash
+from liverfat.variables import ID, SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 
 # A store may lie inside an input folder, and what it holds is not input.
 _STORE_FOLDERS = ("releases", "private", "work", "models")
@@ -51,7 +51,20 @@ class Layout:
 
     @property
     def variables(self) -> frozenset[str]:
-        return frozenset(filter(self.recipe.has, (*VARIABLES, *self.extras)))
+        return frozenset(filter(self.recipe.has, (*VARIABLES, *US_UNITS.values(), *self.extras)))
+
+    @property
+    def stiffness_method(self) -> profile.StiffnessMethod | None:
+        """As stated, or else as shown by the one device whose readings share its file."""
+        if "stiffness" not in self.variables:
+            return None
+        if stated := self.recipe.rules["stiffness"].method:
+            return stated
+        beside = {name for part, _ in self.origins(["stiffness"]) for name in part.fields}
+        has_cap, has_ultrasound = "cap" in beside, bool(beside & {"attenuation", "backscatter"})
+        if has_cap == has_ultrasound:
+            return None
+        return "fibroscan" if has_cap else "shear-wave"
 
     @property
     def simulated(self) -> bool:
@@ -119,7 +132,6 @@ def _lay_out(sources: Sequence[Source], settings: Settings) -> Layout:
         for source, header, found in zip(sources, match.headers, match.found, strict=True)
     ]
     texts = frozenset(name for name in match.rules.extras if _is_text(name, match, binders))
-    recipe = Recipe(match.by_name, match.fields, match.formulas, texts)
     faults: dict[str, str] = {}
     tables: list[tuple[set[str], list[Part]]] = []
     notices = list(match.notices)
@@ -136,12 +148,15 @@ def _lay_out(sources: Sequence[Source], settings: Settings) -> Layout:
                 part.fields[name] = binder.bind(name, match.by_name[name], name in texts)
             except InputError as error:
                 faults.setdefault(name, str(error))
+        part.fields.update(unit_companions(part.fields.values()))
         _place(part, set(binder.found), tables)
     if not tables:
         raise InputError(
             "No column is a variable that liverfat knows. Name the columns as docs/inputs.md "
             "shows, or map them under [columns] in a cohort file."
         )
+    bound = {name for _, parts in tables for part in parts for name in part.fields}
+    recipe = Recipe(match.by_name, match.fields | bound, match.formulas, texts)
     reading = [
         getattr(settings, key) for key in ("where", "decimal", "date_order", "encoding", "sheet")
     ]

@@ -13,6 +13,7 @@ from liverfat.errors import InputError
 from liverfat.models.base import Record
 
 Code = bool | int | float | str
+StiffnessMethod = Literal["fibroscan", "shear-wave"]
 _BUNDLED = files("liverfat.sources") / "profiles"
 
 
@@ -32,6 +33,7 @@ class Rule(Record, kw_only=True):
     any_of: list[Code] = []
     others: list[Code] | None = None
     dated_by: str | None = None
+    method: StiffnessMethod | None = None
     range_flag: str | None = None
     assay_limits: dict[Literal["lower", "upper"], float] = {}
 

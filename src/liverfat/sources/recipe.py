@@ -11,7 +11,7 @@ from liverfat.partition import Floats, Partition, Problem, Reading
 from liverfat.sources import cells, formula
 from liverfat.sources.profile import Rule
 from liverfat.sources.rules import RANGE_FLAG
-from liverfat.variables import VARIABLES, Unit, Variable
+from liverfat.variables import US_UNITS, VARIABLES, Unit, Variable
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,22 @@ class Recipe:
     texts: frozenset[str]
 
     def has(self, name: str) -> bool:
-        return name in self.fields or name in self.formulas or (name == "bmi" and self._derives_bmi)
+        if name in self.fields or name in self.formulas or name in self._formulas_in_us_units:
+            return True
+        return name == "bmi" and self._derives_bmi
+
+    @property
+    def _formulas_in_us_units(self) -> list[str]:
+        """The companions of those variables whose formula states a US unit for its result."""
+        return [
+            companion
+            for name, companion in US_UNITS.items()
+            if name in self.formulas and self._unit(name) != VARIABLES[name].units[0]
+        ]
+
+    def _unit(self, name: str) -> Unit:
+        variable = VARIABLES[name]
+        return variable.find_unit(self.rules[name].unit or variable.unit) or Unit("")
 
     @property
     def _derives_bmi(self) -> bool:
@@ -48,6 +63,9 @@ class Recipe:
 
     def _make(self, fields: Partition, name: str) -> Reading:
         make, rows = partial(self._make, fields), len(fields)
+        if name in US_UNITS.values():
+            in_us_units = name in self._formulas_in_us_units or fields.values[name] == 1
+            return Reading(np.full(rows, in_us_units, float), np.zeros(rows, np.uint8))
         if name in self.formulas:
             reading = self._checked(name, formula.evaluate(self.formulas[name], make, rows))
         else:
@@ -59,11 +77,9 @@ class Recipe:
         return reading
 
     def _checked(self, name: str, reading: Reading) -> Reading:
-        variable = VARIABLES.get(name)
-        if variable is None:
+        if name not in VARIABLES:
             return reading
-        unit = variable.find_unit(self.rules[name].unit or variable.unit) or Unit("")
-        return _in_range(reading, variable, unit)
+        return _in_range(reading, VARIABLES[name], self._unit(name))
 
     def _censored(self, name: str, reading: Reading, flag: Floats) -> Reading:
         """A result beyond the assay's range takes its limit where that is known."""
