@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from liverfat import arrays
 from liverfat.indices.logic import Truth
 from liverfat.indices.measures import Results
-from liverfat.indices.registry import FORMULAS, inputs_of, parameters
+from liverfat.indices.registry import FORMULAS, QUALIFIERS, inputs_of, parameters
 from liverfat.native import fused, kernel
 from liverfat.partition import Bytes, Floats, Labels, Mask, Problem
 from liverfat.variables import REFERENCES, ULTRASOUND
@@ -22,7 +22,7 @@ Notes = dict[tuple[str, ...], Bytes]
 Words = NDArray[np.uint64]
 
 # Being without these never costs a score: each has a stand-in.
-_NEVER_MISSED = {"fasting", *REFERENCES}
+_NEVER_MISSED = {"fasting", *REFERENCES, *QUALIFIERS}
 _IN_A_WORD = 16  # Notes, at four bits each.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # Any large odd number.
 
@@ -31,7 +31,7 @@ _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # Any large odd number.
 def _vital(name: str) -> frozenset[str]:
     """The variables without which a number is always unknown. Criteria may do without any."""
     if name not in FORMULAS:
-        return frozenset(inputs_of(name))
+        return frozenset(inputs_of(name)) - QUALIFIERS
     is_number = FORMULAS[name].__annotations__["return"] == Floats
     return frozenset().union(*map(_vital, parameters(name) if is_number else ()))
 

@@ -1,6 +1,6 @@
 """What to score, and the one function that scores a partition."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,17 +12,24 @@ from liverfat import arrays, qc
 from liverfat.errors import InputError
 from liverfat.indices.logic import Truth, at_least
 from liverfat.indices.measures import Measures, Results
-from liverfat.indices.registry import INDICES, inputs_of, lacking
+from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
 from liverfat.models import file as model_file
 from liverfat.models.base import Model
+from liverfat.models.description import panel_notice
 from liverfat.native import fused
 from liverfat.partition import Bytes, Floats, Labels, Mask, Partition
 from liverfat.sources.layout import Layout, digest
 from liverfat.variables import ADULT_AGE, ID, squash
 
 # Raise this with any change that alters a score for the same input, so that none is reused.
-SCORING_VERSION = 1
+SCORING_VERSION = 2
 _UNRELIABLE_IQR = 30
+_METHOD = "stiffness.method"
+STATE_THE_METHOD = (
+    "Stiffness is graded only once its method is known, as each has its own cut-offs. Under "
+    f'[columns] set {_METHOD} = "fibroscan" or "shear-wave", or add --set '
+    f"columns.{_METHOD}=fibroscan."
+)
 
 Column = Floats | Labels | Truth
 Names = tuple[str, ...]
@@ -32,13 +39,23 @@ Names = tuple[str, ...]
 class Plan:
     models: tuple[Model, ...]
     indices: tuple[str, ...]
-    constants: dict[str, float]
+    constants: Constants
     notices: tuple[str, ...]
+    on_panel: Names = ()  # The scores whose models take the chemistry panel's triglycerides.
+
+    def inputs_of(self, model: Model) -> Names:
+        """The variables that a model is given."""
+        if model.score_name not in self.on_panel:
+            return model.inputs
+        return tuple("panel_triglycerides" if n == "triglycerides" else n for n in model.inputs)
 
     @cached_property
     def needs(self) -> Names:
         """The formulas and variables that the models read."""
-        return tuple(dict.fromkeys(name for model in self.models for name in model.needs))
+        names: list[str] = []
+        for model in self.models:
+            names += self.inputs_of(model) if model.score_name in self.on_panel else model.needs
+        return tuple(dict.fromkeys(names))
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -56,7 +73,7 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         models = list(map(model_file.digest, self.models))
-        return digest(SCORING_VERSION, models, self.indices, self.constants)
+        return digest(SCORING_VERSION, models, self.indices, self.constants, self.on_panel)
 
 
 def check_model(layout: Layout, model: Model) -> None:
@@ -81,6 +98,30 @@ def check_model(layout: Layout, model: Model) -> None:
         )
 
 
+def takes_panel(layout: Layout, model: Model) -> bool:
+    """Whether the cohort has the assay that a model was trained on, apart from its usual one."""
+    if model.provenance.triglyceride_assay != "panel" or "triglycerides" not in model.inputs:
+        return False
+    usual, panel = (
+        {(part.url, column.name) for part, column in layout.origins([name])}
+        for name in ("triglycerides", "panel_triglycerides")
+    )
+    return "panel_triglycerides" in layout.variables and panel != usual
+
+
+def as_trained(layout: Layout, model: Model, measures: Measures) -> Measures:
+    """Some people as a model is given them. They must have been read with `panel_triglycerides`."""
+    return measures.with_panel_triglycerides() if takes_panel(layout, model) else measures
+
+
+def index_gaps(layout: Layout, available: Collection[str]) -> dict[str, list[str]]:
+    """What the cohort would have to add, or state, to have each index."""
+    gaps = {name: lacking(name, available) for name in INDICES}
+    if "stiffness" in available and layout.stiffness_method is None:
+        gaps["fibrosis_grade"] = [_METHOD]
+    return gaps
+
+
 def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | None = None) -> Plan:
     """Every index that the cohort has inputs for, or those in `scores`, and each model's scores."""
     modelled = [model.score_name for model in models]
@@ -88,7 +129,7 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
         check_model(layout, model)
         if modelled.count(model.score_name) > 1:
             raise InputError(f"Two models both give {model.score_name}. Use one of each kind.")
-    gaps = {name: lacking(name, layout.variables) for name in INDICES}
+    gaps = index_gaps(layout, layout.variables)
     scores = layout.settings.scores if scores is None else scores
     for name in scores or ():
         if name not in INDICES and name not in modelled:
@@ -96,6 +137,8 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
                 f"There is no score {name}. Choose from {', '.join(INDICES)}; fli_plus, fli_mars "
                 "and qus_fat_percent each need a model."
             )
+        if gaps.get(name) == [_METHOD]:
+            raise InputError(STATE_THE_METHOD)
         if gaps.get(name):
             raise InputError(
                 f"{name} needs {', '.join(gaps[name])}, which the cohort lacks. Add the column, or "
@@ -103,15 +146,23 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
             )
     chosen = [name for name in INDICES if scores is None or name in scores]
     indices = tuple(name for name in chosen if not gaps[name])
+    advice = [STATE_THE_METHOD for name in chosen if gaps[name] == [_METHOD]]
     if not indices and not models:
-        raise InputError(
+        refusal = (
             f"Nothing can be scored: FLI needs {', '.join(gaps['fli']) or 'to be chosen'}. Add the "
             "column, or map it under [columns]. `liverfat inspect` shows what was found."
         )
+        raise InputError(" ".join([refusal, *advice]))
     left_out = [f"{name} (lacks {', '.join(gaps[name])})" for name in chosen if gaps[name]]
-    notices = (f"Left out: {'; '.join(left_out)}.",) if left_out else ()
+    notices = [f"Left out: {'; '.join(left_out)}.", *advice] if left_out else []
     ordered = tuple(sorted(models, key=model_file.kind_of))
-    return Plan(ordered, indices, {"ast_upper_limit": layout.settings.ast_upper_limit}, notices)
+    on_panel = [model for model in ordered if takes_panel(layout, model)]
+    notices += map(panel_notice, on_panel)
+    constants: Constants = {
+        "ast_upper_limit": layout.settings.ast_upper_limit,
+        "stiffness_method": layout.stiffness_method,
+    }
+    return Plan(ordered, indices, constants, tuple(notices), tuple(m.score_name for m in on_panel))
 
 
 def refuse_unscored(plan: Plan, rows: int, scored: int) -> None:
@@ -119,8 +170,9 @@ def refuse_unscored(plan: Plan, rows: int, scored: int) -> None:
         raise InputError("Nobody is left in the cohort. Check [where] and the lists of IDs.")
     if not scored:
         raise InputError(
-            f"Nobody can be given {plan.main}: everyone is under {ADULT_AGE}, or has an input that "
-            "is missing or implausible. `liverfat inspect` shows which; check its column and unit."
+            f"Nobody can be given {plan.main}: everyone is under {ADULT_AGE}, is pregnant, or has "
+            "an input that is missing or implausible. `liverfat inspect` shows which; check its "
+            "column and unit."
         )
 
 
@@ -207,8 +259,11 @@ def score_partition(people: Partition, plan: Plan) -> Scored:
     measures.known |= found.for_models
     columns = {name: found.columns[name] for name in ("fli", "fli_band") if "fli" in plan.indices}
     notes = found.input_notes
+    if "pregnant" in plan.inputs and "pregnant" in people.values:
+        notes = qc.flags({"pregnant": measures.pregnant}) | notes
     for model in plan.models:
-        scores = model.score(measures)
+        on_panel = model.score_name in plan.on_panel
+        scores = model.score(measures.with_panel_triglycerides() if on_panel else measures)
         columns |= scores.columns
         notes |= qc.flags(scores.notes)
     columns, notes = columns | found.columns, notes | found.later_notes

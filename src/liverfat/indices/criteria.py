@@ -1,4 +1,8 @@
-"""Clinical criteria, unknown only where a missing input could change the answer.
+"""Clinical criteria, and the classes that they make.
+
+A class is unknown only where a missing input could change it. A criterion that feeds a number is
+unknown wherever an input is missing: one "yes" would settle it while "no" takes every input, so
+among people with a gap only the sick would get the number.
 
 Keyword-only parameters are optional: a cohort without that column has it unknown for everyone.
 """
@@ -8,21 +12,22 @@ from collections.abc import Callable
 import numpy as np
 
 from liverfat.indices.logic import (
-    FIBROSIS_GRADES,
     FLI_BANDS,
     REFERENCE_BANDS,
+    STIFFNESS_GRADES,
     Truth,
     above,
+    all_measured,
+    any_of_all_known,
     at_least,
     flag,
     labelled,
     two_of,
 )
 from liverfat.partition import Floats, Labels
-from liverfat.variables import GLUCOSE_MG_DL, VARIABLES
+from liverfat.variables import VARIABLES
 
 FASTED_HOURS = 8
-_RAISED_HBA1C = 39
 _ASIAN = [VARIABLES["ethnicity"].levels.index(level) for level in ("asian", "chinese")]
 
 
@@ -30,10 +35,27 @@ def _by_sex(sex: Floats, criterion: Callable[[bool], Truth]) -> Truth:
     return flag(sex).choose(criterion(True), criterion(False))
 
 
-def _fasting_glucose(glucose: Floats, cut: float, fasting: Floats, hba1c: Floats) -> Truth:
-    """Glucose at the cut-off; HbA1c stands in for those known not to have fasted."""
-    fed = fasting < FASTED_HOURS
-    return Truth.of(fed, ~fed).choose(at_least(hba1c, _RAISED_HBA1C), at_least(glucose, cut))
+def _as_published(
+    compare: Callable[[Floats, float], Truth],
+    name: str,
+    values: Floats,
+    in_us_units: Floats,
+    *,
+    si: float,
+    us: float,
+) -> Truth:
+    """Compare each value with the cut-off for the unit that it was measured in.
+
+    The two published cut-offs are not exact conversions: 100 mg/dL of glucose is 5.55 mmol/L.
+    """
+    _, unit = VARIABLES[name].units
+    by_us, by_si = compare(values, us * unit.scale + unit.offset), compare(values, si)
+    return Truth(np.where(in_us_units == 1, by_us.votes, by_si.votes))
+
+
+def _if_fasted(fasting: Floats, by_glucose: Truth, raised_hba1c: Truth) -> Truth:
+    """HbA1c stands in for the glucose of those known not to have fasted."""
+    return Truth(np.where(fasting < FASTED_HOURS, raised_hba1c.votes, by_glucose.votes))
 
 
 def asian(*, ethnicity: Floats) -> Truth:
@@ -41,25 +63,45 @@ def asian(*, ethnicity: Floats) -> Truth:
     return Truth.of(yes, ~(yes | np.isnan(ethnicity)))
 
 
-def hypertension(*, sbp: Floats, dbp: Floats, bp_medication: Floats) -> Truth:
-    return at_least(sbp, 140) | at_least(dbp, 90) | flag(bp_medication)
+def hypertension(sbp: Floats, dbp: Floats, bp_medication: Floats) -> Truth:
+    return any_of_all_known(at_least(sbp, 140), at_least(dbp, 90), flag(bp_medication))
 
 
-def raised_pressure(*, sbp: Floats, dbp: Floats, bp_medication: Floats) -> Truth:
+def raised_pressure(sbp: Floats, dbp: Floats, *, bp_medication: Floats) -> Truth:
     return at_least(sbp, 130) | at_least(dbp, 85) | flag(bp_medication)
 
 
-def raised_triglycerides(*, triglycerides: Floats, lipid_medication: Floats) -> Truth:
+def raised_triglycerides(
+    triglycerides: Floats, *, triglycerides_in_us_units: Floats, lipid_medication: Floats
+) -> Truth:
+    raised = _as_published(
+        at_least, "triglycerides", triglycerides, triglycerides_in_us_units, si=1.7, us=150
+    )
     # The sources do not name the drug, so lipid medication counts here and not also for HDL.
-    return at_least(triglycerides, 1.7) | flag(lipid_medication)
+    return raised | flag(lipid_medication)
 
 
-def raised_glucose(*, glucose: Floats, diabetes: Floats, fasting: Floats, hba1c: Floats) -> Truth:
-    return _fasting_glucose(glucose, 5.6, fasting, hba1c) | flag(diabetes)
+def raised_hba1c(hba1c: Floats, *, hba1c_in_us_units: Floats) -> Truth:
+    return _as_published(at_least, "hba1c", hba1c, hba1c_in_us_units, si=39, us=5.7)
 
 
-def impaired_glucose(*, glucose: Floats, diabetes: Floats, fasting: Floats, hba1c: Floats) -> Truth:
-    return _fasting_glucose(glucose, 110 / GLUCOSE_MG_DL, fasting, hba1c) | flag(diabetes)
+def raised_glucose(
+    glucose: Floats, *, glucose_in_us_units: Floats, fasting: Floats, raised_hba1c: Truth
+) -> Truth:
+    raised = _as_published(at_least, "glucose", glucose, glucose_in_us_units, si=5.6, us=100)
+    return _if_fasted(fasting, raised, raised_hba1c)
+
+
+def impaired_glucose(
+    glucose: Floats,
+    diabetes: Floats,
+    *,
+    glucose_in_us_units: Floats,
+    fasting: Floats,
+    raised_hba1c: Truth,
+) -> Truth:
+    impaired = _as_published(at_least, "glucose", glucose, glucose_in_us_units, si=6.1, us=110)
+    return any_of_all_known(_if_fasted(fasting, impaired, raised_hba1c), flag(diabetes))
 
 
 def metabolic_syndrome(
@@ -67,24 +109,47 @@ def metabolic_syndrome(
     waist: Floats,
     raised_triglycerides: Truth,
     hdl: Floats,
-    *,
-    bmi: Floats,
-    asian: Truth,
     raised_pressure: Truth,
     raised_glucose: Truth,
+    *,
+    hdl_in_us_units: Floats,
+    diabetes: Floats,
+    bmi: Floats,
+    asian: Truth,
+    pregnant: Floats,
 ) -> Truth:
     """The International Diabetes Federation's definition."""
-    obese = above(bmi, 30)
+    obese, sugar = above(bmi, 30), raised_glucose | flag(diabetes)
 
     def criterion(male: bool) -> Truth:
         central = (
             at_least(waist, 94) | (asian & at_least(waist, 90)) if male else at_least(waist, 80)
         )
-        low_hdl = ~at_least(hdl, 1.03 if male else 1.29)
-        others = two_of(raised_triglycerides, low_hdl, raised_pressure, raised_glucose)
-        return (central | obese) & others
+        si, us = (1.03, 40) if male else (1.29, 50)
+        low_hdl = ~_as_published(at_least, "hdl", hdl, hdl_in_us_units, si=si, us=us)
+        return (central | obese) & two_of(raised_triglycerides, low_hdl, raised_pressure, sugar)
 
-    return _by_sex(sex, criterion)
+    return _by_sex(sex, criterion).unless(flag(pregnant).yes)
+
+
+def has_metabolic_inputs(
+    sex: Floats,
+    waist: Floats,
+    bmi: Floats,
+    triglycerides: Floats,
+    lipid_medication: Floats,
+    hdl: Floats,
+    sbp: Floats,
+    dbp: Floats,
+    bp_medication: Floats,
+    raised_glucose: Truth,
+    diabetes: Floats,
+) -> Truth:
+    """Yes for those whose metabolic syndrome could have gone either way, and else unknown."""
+    measured = raised_glucose.known & all_measured(
+        sex, waist, bmi, triglycerides, lipid_medication, hdl, sbp, dbp, bp_medication, diabetes
+    )
+    return Truth(measured.view(np.int8))
 
 
 def imaged_steatosis(*, pdff: Floats, cap: Floats, steatosis: Floats) -> Truth:
@@ -102,21 +167,29 @@ def any_steatosis(*, imaged_steatosis: Truth, fli: Floats) -> Truth:
     return imaged_steatosis.otherwise(Truth.of(band == 2, (band == 0) | (band == 1)))
 
 
-def sld_source(imaged_steatosis: Truth, any_steatosis: Truth) -> Labels:
-    imaged = imaged_steatosis.known
-    return labelled({"imaging": imaged, "fli": any_steatosis.known & ~imaged})
+def steatosis_to_classify(any_steatosis: Truth, *, pregnant: Floats) -> Truth:
+    """The classes use BMI and waist, so a pregnant woman has none even if she was imaged."""
+    return any_steatosis.unless(flag(pregnant).yes)
+
+
+def sld_source(imaged_steatosis: Truth, steatosis_to_classify: Truth) -> Labels:
+    known, imaged = steatosis_to_classify.known, imaged_steatosis.known
+    return labelled({"imaging": known & imaged, "fli": known & ~imaged})
 
 
 def sld_class(
-    any_steatosis: Truth,
+    steatosis_to_classify: Truth,
     sex: Floats,
     alcohol: Floats,
     *,
     bmi: Floats,
     waist: Floats,
     hdl: Floats,
-    hba1c: Floats,
+    hdl_in_us_units: Floats,
+    diabetes: Floats,
+    viral_hepatitis: Floats,
     asian: Truth,
+    raised_hba1c: Truth,
     raised_glucose: Truth,
     raised_pressure: Truth,
     raised_triglycerides: Truth,
@@ -125,27 +198,38 @@ def sld_class(
     shared = (
         at_least(bmi, 25)
         | (asian & at_least(bmi, 23))
-        | at_least(hba1c, _RAISED_HBA1C)
+        | raised_hba1c
         | raised_glucose
+        | flag(diabetes)
         | raised_pressure
         | raised_triglycerides
     )
+    # The classes ask whether another cause has been identified, so an untested person has none.
+    identified = flag(viral_hepatitis).yes
+    other_cause = Truth.of(identified, ~identified)
 
     def classes(male: bool) -> dict[str, Truth]:
-        risk = shared | above(waist, 94 if male else 80) | ~above(hdl, 1.0 if male else 1.3)
+        wide = above(waist, 94) | (asian & above(waist, 90)) if male else above(waist, 80)
+        si, us = (1.0, 40) if male else (1.3, 50)
+        low_hdl = ~_as_published(above, "hdl", hdl, hdl_in_us_units, si=si, us=us)
+        risk = shared | wide | low_hdl
         light = ~at_least(alcohol, 210 if male else 140)
         heavy = above(alcohol, 420 if male else 350)
         return {
-            "MASLD": risk & light,
+            "MASLD": risk & light & ~other_cause,
             "MetALD": risk & ~light & ~heavy,
             "ALD": heavy | (~risk & ~light),
-            "cryptogenic": ~risk & light,
+            "cryptogenic": ~risk & light & ~other_cause,
+            "MASLD with other cause": risk & light & other_cause,
+            "other cause": ~risk & light & other_cause,
         }
 
     male, men, women = flag(sex), classes(True), classes(False)
-    found = {name: (any_steatosis & male.choose(men[name], women[name])).yes for name in men}
-    return labelled({"none": any_steatosis.no} | found)
+    found = {
+        name: (steatosis_to_classify & male.choose(men[name], women[name])).yes for name in men
+    }
+    return labelled({"none": steatosis_to_classify.no} | found)
 
 
-def fibrosis_grade(stiffness: Floats) -> Labels:
-    return FIBROSIS_GRADES(stiffness)
+def fibrosis_grade(stiffness: Floats, stiffness_method: str) -> Labels:
+    return STIFFNESS_GRADES[stiffness_method](stiffness)

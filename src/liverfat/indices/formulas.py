@@ -85,10 +85,15 @@ def fsi(
 
 
 def nafld_lfs(
-    metabolic_syndrome: Truth, diabetes: Floats, insulin: Floats, ast: Floats, ast_alt: Floats
+    metabolic_syndrome: Truth,
+    has_metabolic_inputs: Truth,
+    diabetes: Floats,
+    insulin: Floats,
+    ast: Floats,
+    ast_alt: Floats,
 ) -> Floats:
     return (
-        1.18 * metabolic_syndrome.number()
+        1.18 * metabolic_syndrome.unless(~has_metabolic_inputs.yes).number()
         + 0.90 * diabetes
         + 0.15 * insulin
         + 0.04 * ast

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from math import copysign, inf, nextafter
+from operator import and_, or_
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +99,15 @@ def flag(values: Floats) -> Truth:
     return at_least(values, 1)
 
 
+def any_of_all_known(*parts: Truth) -> Truth:
+    """Yes if any part is, but unknown if any part is unknown, even beside a yes."""
+    return reduce(or_, parts).unless(~reduce(and_, (part.known for part in parts)))
+
+
+def all_measured(*columns: Floats) -> Mask:
+    return ~reduce(or_, map(np.isnan, columns))
+
+
 def two_of(a: Truth, b: Truth, c: Truth, d: Truth) -> Truth:
     return (a & b) | (c & d) | ((a | b) & (c | d))
 
@@ -131,4 +142,9 @@ REFERENCE_BANDS = {
     "steatosis": Bands(("normal", "steatosis"), reach=(1,)),
 }
 STEATOSIS_GRADES = Bands(("S0", "S1", "S2", "S3"), reach=(5, 15, 20))
-FIBROSIS_GRADES = Bands(("F0/1", "F2", "F3", "F4"), reach=(5, 9, 13))
+# Each method reads a different stiffness, in kPa, from the same liver.
+STIFFNESS_GRADES = {
+    "fibroscan": Bands(("F0/1", "F2", "F3", "F4"), reach=(8.2, 9.7, 13.6)),
+    "shear-wave": Bands(("F0/1", "F2", "F3", "F4"), reach=(5, 9, 13)),
+}
+FIBROSIS_GRADES = STIFFNESS_GRADES["shear-wave"]

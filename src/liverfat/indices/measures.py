@@ -1,12 +1,13 @@
 """A partition's variables and everything that follows from them, each worked out once."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from liverfat.indices.registry import CONSTANTS, FORMULAS, INDICES, parameters
+from liverfat.indices.registry import BODY_SIZE, CONSTANTS, FORMULAS, INDICES, Constants, parameters
 from liverfat.native import fused
 from liverfat.partition import Bytes, Floats, Labels, Mask, Partition, Problem
 from liverfat.variables import ADULT_AGE
@@ -40,11 +41,22 @@ class Results:
 
 
 class Measures(Results):
-    """`measures["waist"]`, `measures["ast_alt"]`, `measures["fli"]`: NaN where not known."""
+    """`measures["waist"]`, `measures["ast_alt"]`, `measures["fli"]`: NaN where not known.
 
-    def __init__(self, people: Partition, constants: Mapping[str, float] = CONSTANTS) -> None:
+    A pregnant woman's size is not known here, so nothing can score it or learn from it.
+    """
+
+    def __init__(self, people: Partition, constants: Constants = CONSTANTS) -> None:
         super().__init__({**people.values, **constants})
-        self.people = people
+        self.people, self._constants = people, constants
+        if "pregnant" in people.values and self.pregnant.any():
+            for name in people.values.keys() & BODY_SIZE:
+                self.known[name] = np.where(self.pregnant, np.nan, people.values[name])
+
+    def with_panel_triglycerides(self) -> "Measures":
+        """The same people, with the chemistry panel's triglycerides in FLI and all else."""
+        values = self.people.values | {"triglycerides": self["panel_triglycerides"]}
+        return Measures(replace(self.people, values=values), self._constants)
 
     def __len__(self) -> int:
         return len(self.people)
@@ -55,6 +67,11 @@ class Measures(Results):
     @cached_property
     def _absent(self) -> Floats:
         return np.full(len(self), np.nan)
+
+    @cached_property
+    def pregnant(self) -> Mask:
+        """Those known to be pregnant."""
+        return np.equal(self["pregnant"], 1)
 
     @cached_property
     def minors(self) -> Mask:

@@ -1,13 +1,14 @@
 """The scores that need no model. Adding an index is one function and one entry here."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
 from liverfat.indices import criteria, formulas
 from liverfat.indices.logic import FLI_BANDS, Bands
+from liverfat.variables import US_UNITS
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,18 @@ _ALL = (
           _three(0.12, 0.676)),
     Index("metabolic_syndrome", "Metabolic syndrome", "IDF 2006", "class"),
     Index("sld_class", "Steatotic liver disease class", "Rinella 2023", "class"),
-    Index("fibrosis_grade", "Fibrosis grade from stiffness", "the rule of 4", "class"),
+    Index("fibrosis_grade", "Fibrosis grade from stiffness", "by its method", "class"),
 )
 # fmt: on
 INDICES = {index.name: index for index in _ALL}
 
 # Parameters that are settings, not variables, with their defaults.
-CONSTANTS = {"ast_upper_limit": 40.0}
+Constants = Mapping[str, float | str | None]
+CONSTANTS: Constants = {"ast_upper_limit": 40.0, "stiffness_method": None}
+# Pregnancy changes these, so they say nothing of a pregnant woman's fat.
+BODY_SIZE = ("weight", "bmi", "waist", "hip")
+# These qualify other inputs. Where one is unknown it counts as no, so its absence costs no score.
+QUALIFIERS = frozenset({"pregnant", "viral_hepatitis", *US_UNITS.values()})
 
 FORMULAS: dict[str, Callable[..., Any]] = {
     name: function
@@ -67,7 +73,9 @@ def parameters(name: str) -> dict[str, bool]:
 
 @cache
 def inputs_of(name: str) -> tuple[str, ...]:
-    """Every variable that a formula can use; a variable's only input is itself."""
+    """Every variable that a formula can use. A body measure is always read with `pregnant`."""
+    if name in BODY_SIZE:
+        return name, "pregnant"
     if name not in FORMULAS:
         return () if name in CONSTANTS else (name,)
     return tuple(dict.fromkeys(found for each in parameters(name) for found in inputs_of(each)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from math import inf
 from operator import or_
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -42,6 +42,8 @@ class Provenance(Record, kw_only=True):
     fingerprint: str = ""  # Of the training rows: see `fingerprint`.
     reference_column: str = ""
     visits: dict[str, int] = {}
+    # Unset, it is not written, so that a model without it keeps its digest.
+    triglyceride_assay: Literal["panel"] | msgspec.UnsetType = msgspec.UNSET
 
 
 @dataclass

@@ -20,6 +20,15 @@ def bundled() -> list[str]:
     return sorted(path.name.removesuffix(".json") for path in _BUNDLED.iterdir())
 
 
+def bundled_name(model: Model) -> str | None:
+    """The name of the bundled model that this is a copy of, whichever version shipped it."""
+
+    def origin(each: Model) -> tuple[str, str]:
+        return each.provenance.description, each.provenance.fingerprint
+
+    return next((name for name in bundled() if origin(load(name)) == origin(model)), None)
+
+
 def kind_of(model: Model) -> str:
     return str(model.__struct_config__.tag)
 

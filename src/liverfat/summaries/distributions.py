@@ -7,6 +7,8 @@ import pandas as pd
 
 from liverfat.disclosure import Disclosure
 from liverfat.findings import Chart, Table
+from liverfat.summaries.denominators import UNCLASSIFIED
+from liverfat.summaries.methods import stiffness_cuts
 from liverfat.summaries.names import title_of, unit_of
 from liverfat.summaries.rows import CHARACTERISTICS, UNKNOWN
 from liverfat.summaries.state import State
@@ -21,6 +23,7 @@ _QUARTILE_COLUMNS = {
 # The width of each score's bins. Their edges are fixed, so they say nothing about anyone.
 _BIN_WIDTHS = {"fli": 5, "fli_plus": 5, "fli_mars": 5, "qus_fat_percent": 2}
 _NOT_SCORES = ("status", "imaging", "fasted", "sld_class", "sld_source")
+_AMONG = {"among": "Who is counted"}
 
 
 def distributions(state: State, control: Disclosure) -> list[Table]:
@@ -97,13 +100,18 @@ def _histograms(state: State, control: Disclosure) -> Iterator[Table]:
 
 def _scores(state: State, control: Disclosure) -> Iterator[Table]:
     names = [name for name in state.values if name not in CHARACTERISTICS]
-    rows = [(name, title_of(name), *_quartiles(state, control, name)) for name in names]
+    rows = [
+        (name, title_of(name), state.among(name), *_quartiles(state, control, name))
+        for name in names
+    ]
     yield control.table(
         "score_quartiles",
         "Every score",
         "distributions",
-        pd.DataFrame(rows, columns=["score", "title", *_QUARTILE_COLUMNS]),
-        {"score": "The column in the scores table", "title": "Its name"} | _QUARTILE_COLUMNS,
+        pd.DataFrame(rows, columns=["score", "title", "among", *_QUARTILE_COLUMNS]),
+        {"score": "The column in the scores table", "title": "Its name"}
+        | _QUARTILE_COLUMNS
+        | _AMONG,
         counts=["participants"],
         statistics=list(_QUARTILES),
         view=lambda safe: pd.DataFrame(
@@ -111,17 +119,40 @@ def _scores(state: State, control: Disclosure) -> Iterator[Table]:
                 "Score": safe["title"],
                 "Participants": safe["participants"],
                 "Median (quartiles)": _spread(safe),
+                "Among": safe["among"],
             }
         ),
     )
 
 
+def _banded(state: State) -> list[str]:
+    names = (name for name in state.labels if not name.startswith(("group:", "fact:")))
+    return [name for name in names if name not in _NOT_SCORES]
+
+
+def _has_anyone(state: State, name: str) -> bool:
+    return any(label != UNKNOWN for (label,) in state.count(name))
+
+
+def without_shares(state: State) -> list[str]:
+    """A notice of the bands and classes in which nobody could be counted, if there are any."""
+    names = [name for name in (*_banded(state), "sld_class") if name in state.labels]
+    empty = [name.removesuffix("_band") for name in names if not _has_anyone(state, name)]
+    if not empty:
+        return []
+    return [
+        f"No shares are given for {', '.join(empty)}: no adult has all the inputs, and a share "
+        "among those whom a few inputs settle would mislead. Look for an absent or empty column."
+    ]
+
+
 def _categories(state: State, control: Disclosure) -> Iterator[Table]:
-    names = [n for n in state.labels if n not in _NOT_SCORES and n not in state.groups]
     rows = [
-        (name, title_of(name), label, state.count(name)[label,])
-        for name in names
+        (name, title_of(name), label, state.count(name)[label,], state.among(name))
+        for name in _banded(state)
+        if _has_anyone(state, name)
         for label in state.labels[name][1:]
+        if label != UNCLASSIFIED or state.count(name)[label,]
     ]
 
     def view(safe: pd.DataFrame) -> pd.DataFrame:
@@ -130,24 +161,27 @@ def _categories(state: State, control: Disclosure) -> Iterator[Table]:
             + (f" ({percent:.1f}%)" if percent > 0 else "")
             for label, count, percent in safe[["band", "participants", "percent"]].to_numpy()
         ]
-        joined = safe.assign(cell=cells).groupby("title", sort=False)["cell"].agg("; ".join)
-        return pd.DataFrame({"Score": joined.index, "Participants in each band": joined.to_numpy()})
+        scores = safe.assign(cell=cells).groupby("title", sort=False, as_index=False)
+        joined = scores.agg({"cell": "; ".join, "among": "first"})
+        return joined.set_axis(["Score", "Participants in each band", "Among"], axis="columns")
 
     yield control.table(
         "score_bands",
         "Bands and grades",
         "distributions",
-        pd.DataFrame(rows, columns=["score", "title", "band", "participants"]),
+        pd.DataFrame(rows, columns=["score", "title", "band", "participants", "among"]),
         {
             "score": "The column in the scores table",
             "title": "Its name",
-            "band": "The band or grade",
+            "band": "The band or grade; `unclassified` turns on an ethnicity that is not known",
             "participants": "Participants in it",
             "percent": "As a percentage of the counts shown for this score",
-        },
+        }
+        | _AMONG,
         counts=["participants"],
         derive=lambda safe: {"percent": control.percents(safe["participants"], safe["score"])},
         view=view,
+        note=stiffness_cuts(state),
     )
 
 

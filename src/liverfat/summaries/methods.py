@@ -1,6 +1,9 @@
 """What a paper would say of a release's scores and summaries."""
 
+from collections.abc import Sequence
+
 from liverfat.findings import Findings
+from liverfat.indices.logic import STIFFNESS_GRADES
 from liverfat.indices.registry import INDICES
 from liverfat.summaries.state import State
 
@@ -41,11 +44,34 @@ _SOURCES = {
     "apri": "Wai CT, et al. Hepatology 2003;38:518-526.",
     "nfs": "Angulo P, et al. Hepatology 2007;45:846-854.",
 }
+_STIFFNESS_METHODS = {
+    "fibroscan": "FibroScan (Eddowes 2019)",
+    "shear-wave": "two-dimensional shear-wave elastography",
+}
+_EDDOWES = "Eddowes PJ, et al. Gastroenterology 2019;156:1717-1730."
 
 
-def methods(state: State) -> Findings:
+def stiffness_cuts(state: State) -> str:
+    """How stiffness was graded, if it was."""
+    if "fibrosis_grade" not in state.labels:
+        return ""
+    # Rows that record no method were all graded at the shear-wave cut-offs.
+    method = state.fact("stiffness_method") or "shear-wave"
+    f2, f3, f4 = STIFFNESS_GRADES[method].reach
+    return (
+        f"Liver stiffness was graded F2, F3 and F4 from {f2:g}, {f3:g} and {f4:g} kPa, the "
+        f"cut-offs for {_STIFFNESS_METHODS[method]}."
+    )
+
+
+def methods(state: State, models: Sequence[str]) -> Findings:
+    """`models` describes each model that the run used."""
     said = [words for column, words in _METHODS.items() if column in state.labels]
-    sentences = [sentence for sentence, _ in said]
+    if cuts := stiffness_cuts(state):
+        said.append((cuts, _EDDOWES if state.fact("stiffness_method") == "fibroscan" else ""))
+    sentences = [*(sentence for sentence, _ in said), *models]
+    if "pregnant" in state.problems():
+        sentences.append("Women known to be pregnant had no score that uses weight or waist.")
     others = [INDICES[name] for name in state.values if name in INDICES and name != "fli"]
     if others:
         listed = ", ".join(f"{index.title} ({index.source})" for index in others)

@@ -10,6 +10,7 @@ import pandas as pd
 from liverfat.disclosure import Disclosure
 from liverfat.findings import Chart, Table
 from liverfat.stats.intervals import ratio, wilson
+from liverfat.summaries.denominators import SLD_CRITERIA, UNCLASSIFIED
 from liverfat.summaries.names import title_of, unit_of
 from liverfat.summaries.rows import UNKNOWN
 from liverfat.summaries.state import State
@@ -184,23 +185,45 @@ def _classes(state: State, control: Disclosure) -> Iterator[Table]:
         return
     people = state.count("sld_source", "sld_class")
     sources = [each for each in state.labels["sld_source"][1:] if state.count("sld_source")[each,]]
-    classes = {name: name for name in state.labels["sld_class"][1:]} | {UNKNOWN: "unclassified"}
+    if not sources:
+        return
+    classes = {name: name for name in state.labels["sld_class"][1:]} | {UNKNOWN: UNCLASSIFIED}
+    among, held = state.among("sld_class"), state.problems()
+    notes = [
+        f"{among} are counted. Steatosis is from imaging where a participant has it, and otherwise "
+        "from FLI of 60 or more, which is only a proxy."
+    ]
+    # A class that nobody could have been given has no row, since 0% would pass for a finding.
+    unreachable = set()
+    if absent := [name for name in SLD_CRITERIA if name not in held]:
+        unreachable |= {"cryptogenic", "other cause"}
+        notes.append(
+            f"The cohort lacks {', '.join(absent)}, so nobody is known to meet no criterion, and "
+            "some of the unclassified belong in the other classes."
+        )
+    if "viral_hepatitis" not in held:
+        unreachable |= {"MASLD with other cause", "other cause"}
+        notes.append("Other causes, such as viral hepatitis, were not looked for.")
     rows = [
-        (source, name, people[source, key]) for source in sources for key, name in classes.items()
+        (source, name, people[source, key], among)
+        for source in sources
+        for key, name in classes.items()
+        if name not in unreachable or state.count("sld_class")[key,]
     ]
     yield control.table(
         "sld_class",
         "Steatotic liver disease class",
         "prevalence",
-        pd.DataFrame(rows, columns=["source", "class", "participants"]),
+        pd.DataFrame(rows, columns=["source", "class", "participants", "among"]),
         {
             "source": "Where steatosis was taken from: imaging, or else FLI of 60 or more",
             "class": "The class; `unclassified` has steatosis but lacks an input that would decide",
             "participants": "Participants in it",
             "percent": "As a percentage of the counts shown for this source",
+            "among": "Who is counted",
         },
         counts=["participants"],
         derive=lambda safe: {"percent": control.percents(safe["participants"], safe["source"])},
-        note="Steatosis is from imaging where a participant has it, and otherwise from FLI of 60 "
-        "or more, which is only a proxy.",
+        view=lambda safe: safe.drop(columns="among").rename(columns=str.capitalize),
+        note=" ".join(notes),
     )

@@ -7,11 +7,12 @@ release's summaries without some people, and lining up two releases' rows compar
 |---|---|
 | `inputs` | a 32-bit digest of the variables that FLI and the run's models read |
 | `status` | `scored`, or why the person lacks the run's main score |
-| `fli_band`, `sld_class`, ... | each category of the scores table; also `imaging` and `fasted` |
+| `fli_band`, `sld_class`, ... | each category, for those in its shares; `imaging`; `fasted` |
 | `risk` | `steatosis_probability` in billionths, so that sums are exact; -1 for none |
 | `group:NAME` | the person's label in a grouping |
 | `value:NAME` | a score or an input, for `codes.decode`; none for minors |
 | `problems:A,B,...` | those variables' `Problem`s, as digits in base `PROBLEMS` |
+| `fact:NAME` | the same label for everyone: something that the report says of the run |
 
 Categories are dictionaries, the same in every batch, whose first label is `UNKNOWN` in place of
 null. The user's own groups are plain text or numbers.
@@ -29,16 +30,17 @@ from liverfat import arrays
 from liverfat.errors import InputError
 from liverfat.indices.criteria import FASTED_HOURS
 from liverfat.indices.logic import FLI_BANDS, Bands, Truth, labelled
-from liverfat.indices.registry import inputs_of
+from liverfat.indices.measures import Measures
+from liverfat.indices.registry import QUALIFIERS, inputs_of
 from liverfat.native import fused
-from liverfat.partition import Bytes, Labels, Partition, Problem
-from liverfat.scoring import Scored
+from liverfat.partition import Bytes, Labels, Problem
+from liverfat.scoring import Plan, Scored
 from liverfat.sources.layout import Layout
-from liverfat.summaries import codes
+from liverfat.summaries import codes, denominators
 from liverfat.summaries.codes import Codes
 from liverfat.variables import ADULT_AGE, REFERENCES, VARIABLES
 
-VERSION = 3  # Raise it when the rows or the state change, so that stored ones are not reused.
+VERSION = 4  # Raise it when the rows or the state change, so that stored ones are not reused.
 UNKNOWN = "(not known)"
 SCORED = "scored"
 MINOR = f"under {ADULT_AGE}"
@@ -72,13 +74,13 @@ def wanted(layout: Layout) -> list[str]:
 
 def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
     """One row for each person in a scored partition."""
-    people, measures = scored.measures.people, scored.measures
+    people, measures, plan = scored.measures.people, scored.measures, scored.plan
     present = [name for name in VARIABLES if name in people.values]
     minors = -measures.minors.astype(np.int16)
-    inputs = [*inputs_of("fli"), *(name for model in scored.plan.models for name in model.inputs)]
-    digest = codes.digest({name: measures[name] for name in inputs})
+    inputs = [*inputs_of("fli"), *(name for model in plan.models for name in plan.inputs_of(model))]
+    digest = codes.digest({name: measures[name] for name in inputs if name not in QUALIFIERS})
     columns = {"inputs": digest, "status": _status(scored)}
-    for name, score in scored.columns.items():
+    for name, score in denominators.counted(scored).items():
         if isinstance(score, Labels | Truth):
             columns[name] = _category(score)
         elif not name.endswith(("_low", "_high")):
@@ -94,7 +96,7 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
 
     cuts = _CUTS | layout.settings.summaries.cuts
     for name in dict.fromkeys([*(g for g in _GROUPS if g in present), *_own_groups(layout)]):
-        columns[f"group:{name}"] = _group(people, name, cuts.get(name))
+        columns[f"group:{name}"] = _group(measures, name, cuts.get(name))
     for name in (name for name in CHARACTERISTICS if name in present):
         columns[f"value:{name}"] = codes.encode(measures[name], minors)
     for start in range(0, len(present), _PACKED):
@@ -102,9 +104,19 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
         columns[f"problems:{','.join(names)}"] = _packed(
             list(map(people.problems_of, names)), minors
         )
+    for name, fact in _facts(plan).items():
+        columns[f"fact:{name}"] = _dictionary(np.ones(len(people), np.int8), (UNKNOWN, fact))
     for name, column in columns.items():
         columns[name] = arrays.to_arrow(column) if isinstance(column, np.ndarray) else column
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _facts(plan: Plan) -> dict[str, str]:
+    """They are kept with the rows so that a report rebuilt later still says what was done."""
+    facts = {"version": str(VERSION)}
+    if "fibrosis_grade" in plan.indices:
+        facts["stiffness_method"] = str(plan.constants["stiffness_method"])
+    return facts | {f"{name}_triglycerides": "panel" for name in plan.on_panel}
 
 
 def _own_groups(layout: Layout) -> list[str]:
@@ -123,13 +135,14 @@ def _dictionary(positions: NDArray[np.signedinteger], labels: Sequence[str]) -> 
     )
 
 
-def _group(people: Partition, name: str, cuts: Sequence[float] | None) -> pa.Array:
+def _group(measures: Measures, name: str, cuts: Sequence[float] | None) -> pa.Array:
+    people = measures.people
     levels = VARIABLES[name].levels if name in VARIABLES else ()
     if cuts is not None and (levels or name in people.texts):
         raise InputError(f"{name} holds text, so it cannot be cut. List it under `by` instead.")
     if name in people.texts:
         return people.texts[name].cast(pa.string())
-    values = people.values[name]
+    values = measures[name]
     if levels:
         return _category(Bands(levels, reach=tuple(range(1, len(levels))))(values))
     if cuts is None:
@@ -152,15 +165,18 @@ def _packed(problems: list[Bytes], skip: Codes) -> Codes:
 def _status(scored: Scored) -> pa.DictionaryArray:
     """Each unscored person has one reason, the first that applies, so that the reasons add up."""
     plan, measures = scored.plan, scored.measures
-    models = {model.score_name: model.inputs for model in plan.models}
-    inputs = models.get(plan.main) or inputs_of(plan.main)
-    labels = [SCORED, MINOR, "outside the score's scope"]
+    models = {model.score_name: plan.inputs_of(model) for model in plan.models}
+    used = models.get(plan.main) or inputs_of(plan.main)
+    inputs = [name for name in used if name not in QUALIFIERS]
+    labels = [SCORED, MINOR, "pregnant", "outside the score's scope"]
     unscored = np.flatnonzero(~scored.scored)
-    reasons = np.full(len(unscored), 2, np.int16)
+    reasons = np.full(len(unscored), 3, np.int16)
     for number, name in reversed(list(enumerate(inputs))):
         problem = measures.people.problems_of(name)[unscored].astype(np.int16)
         lacking = np.isnan(measures[name][unscored]) & (problem > 0)
         reasons = np.where(lacking, len(labels) + number * PROBLEMS + problem, reasons)
+    if "pregnant" in used:
+        reasons[measures.pregnant[unscored]] = 2
     labels += [f"{name} {problem.text}" for name in inputs for problem in Problem]
     status = np.zeros(len(measures), np.int16)
     status[unscored] = np.where(measures.minors[unscored], 1, reasons)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from liverfat.arrays import to_numpy
 from liverfat.errors import InputError
 from liverfat.partition import Floats, Problem
-from liverfat.summaries import codes
+from liverfat.summaries import codes, denominators
 from liverfat.summaries.codes import Codes
 from liverfat.summaries.rows import CHARACTERISTICS, PROBLEMS, RISK_SCALE, UNKNOWN
 
@@ -76,7 +76,9 @@ class State:
         state, found = cls(), {"": (np.zeros(len(rows), np.int16), [""])}
         for name, column in columns.items():
             fixed = pa.types.is_dictionary(column.type)
-            if fixed or name.startswith("group:"):
+            if name.startswith("fact:"):
+                state.labels[name] = column.dictionary.to_pylist()
+            elif fixed or name.startswith("group:"):
                 found[name] = _category(name, column)
                 state.labels[name] = found[name][1] if fixed else []
         state._count_categories(found)
@@ -96,7 +98,7 @@ class State:
         outcomes = tuple(name for name in _OUTCOMES if name in found)
         tables = [(group, *outcomes) for group in self.groups] or [outcomes]
         tables += [tuple(name for name in names if name in found) for names in _TOGETHER]
-        others = [name for name in self.labels if not any(name in each for each in tables)]
+        others = [name for name in found if name and not any(name in each for each in tables)]
         tables += [tuple(others[at : at + 3]) for at in range(0, len(others), 3)]  # Fewer passes.
         joined = {rest: _joined(found, rest) for rest in {key[1:] for key in tables}}
         for key in filter(None, tables):
@@ -155,6 +157,14 @@ class State:
         """The scores and inputs that have a `distribution`."""
         names = (name.partition(":") for name in self.histograms)
         return [name for kind, _, name in names if kind == "value"]
+
+    def fact(self, name: str) -> str | None:
+        """Something that holds for the whole run. Rows before version 4 recorded none."""
+        return self.labels[f"fact:{name}"][-1] if f"fact:{name}" in self.labels else None
+
+    def among(self, column: str) -> str:
+        """Who is counted in a column's shares and quartiles."""
+        return denominators.among(column) if self.fact("version") else denominators.WITH_A_RESULT
 
     def count(self, *columns: str) -> Counter[Key]:
         """People by their labels in some columns; `count()[()]` is everyone."""

@@ -1,13 +1,17 @@
 """A release's summaries: its tables, its answer in plain words, and its methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
 from liverfat.findings import Findings, Table
+from liverfat.models.base import Model
+from liverfat.models.description import describe
+from liverfat.models.file import kind_of
+from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.summaries import prevalence, quality
-from liverfat.summaries.distributions import distributions
+from liverfat.summaries.distributions import distributions, without_shares
 from liverfat.summaries.methods import methods
 from liverfat.summaries.rows import SCORED
 from liverfat.summaries.state import State
@@ -15,8 +19,9 @@ from liverfat.summaries.state import State
 # For each definition of steatosis: a caption for its share, and a sentence.
 _WORDING = {
     prevalence.PROBABILITY: (
-        "estimated to have steatosis",
-        "Adding up each person's calibrated probability, an estimated {cases} have a fatty liver.",
+        "estimated to have {modelled}",
+        "Of the {scored} with FLI+, an estimated {cases} have {modelled}. That adds up each "
+        "person's calibrated probability.",
     ),
     prevalence.FLI_60: (
         "have an FLI of 60 or more",
@@ -24,7 +29,7 @@ _WORDING = {
     ),
     prevalence.MEASURED: (
         "of those measured have steatosis",
-        "Of the {scored} with a reference measurement, {cases} have steatosis.",
+        "Of the {scored} with a reference measurement, {cases} have steatosis ({measured}).",
     ),
     prevalence.ULTRASOUND: (
         "of those with ultrasound have 5% fat or more",
@@ -35,22 +40,56 @@ _WORDING = {
         "Of the {scored} with a MARS estimate of FLI, it is 60 or more in {cases}.",
     ),
 }
+_MEASURED = {
+    "pdff": "PDFF over 5%",
+    "cap": "CAP of 248 dB/m or more",
+    "steatosis": "the cohort's own yes or no",
+}
 
 
-def summarise(state: State, flow: Mapping[str, int], control: Disclosure) -> Findings:
-    """`flow` is `Tally.flow`: those read, withdrawn and outside the sub-cohort, by sex."""
+def summarise(
+    state: State,
+    flow: Mapping[str, int],
+    control: Disclosure,
+    models: Sequence[Model] = (),
+    trained_here: Collection[str] = (),
+) -> Findings:
+    """`flow` is `Tally.flow`: those read, withdrawn and outside the sub-cohort, by sex.
+
+    `models` are those that gave the scores. `trained_here` lists the kinds, such as "fli-plus",
+    that were trained on this cohort.
+    """
     people = quality.participant_flow(state, flow, control)
     common = prevalence.prevalence(state, control)
     tables = [people, *quality.missingness(state, control), *distributions(state, control), *common]
-    findings = Findings(tables)
+    findings = Findings(tables, notices=without_shares(state))
     findings.answer.append(" ".join([*_how_many(people, findings), *_fasting(state, control)]))
-    if common and common[0].headline:
-        findings.answer.append(" ".join(_how_fatty(common[0], findings)))
-        findings.answer.append(
-            "These figures describe this sample, unweighted. Their intervals cover sampling error "
-            "alone: a score can be wrong by more than that, and none is a diagnosis."
+    described = [
+        describe(
+            model,
+            trained_here=kind_of(model) in trained_here,
+            takes_panel=state.fact(f"{model.score_name}_triglycerides") == "panel",
         )
-    return findings + methods(state)
+        for model in models
+    ]
+    if common and common[0].headline:
+        findings.answer += [
+            " ".join(_how_fatty(common[0], findings, _meanings(state, models))),
+            *described,
+            "These figures describe this sample, unweighted. Their intervals cover sampling error "
+            "alone: a score can be wrong by more than that, and none is a diagnosis.",
+        ]
+    return findings + methods(state, described)
+
+
+def _meanings(state: State, models: Sequence[Model]) -> dict[str, str]:
+    """What steatosis means where it is modelled, and where it is measured."""
+    modelled = (model.reference.definition for model in models if isinstance(model, FliPlusModel))
+    held = state.problems()
+    return {
+        "modelled": next(modelled, "steatosis as the model's reference defines it"),
+        "measured": ", or else ".join(text for name, text in _MEASURED.items() if name in held),
+    }
 
 
 def _how_many(flow: Table, findings: Findings) -> Iterator[str]:
@@ -80,13 +119,15 @@ def _fasting(state: State, control: Disclosure) -> Iterator[str]:
         )
 
 
-def _how_fatty(overall: Table, findings: Findings) -> Iterator[str]:
+def _how_fatty(overall: Table, findings: Findings, meanings: Mapping[str, str]) -> Iterator[str]:
     rows = overall.frame.set_index("definition")
     for definition, (caption, sentence) in _WORDING.items():
         if definition.title in rows.index and pd.notna((row := rows.loc[definition.title]).percent):
             interval = f"95% CI {row.percent_low:.1f} to {row.percent_high:.1f}"
-            findings.key_figures[f"{caption} ({interval})"] = f"{row.percent:.1f}%"
+            findings.key_figures[f"{caption.format(**meanings)} ({interval})"] = (
+                f"{row.percent:.1f}%"
+            )
             cases = f"{row.numerator:,.0f} people ({row.percent:.1f}%)"
-            yield sentence.format(cases=cases, scored=f"{row.denominator:,.0f}")
+            yield sentence.format(cases=cases, scored=f"{row.denominator:,.0f}", **meanings)
     if len(findings.key_figures) < 2:
         yield "Too few participants lie on one side of each cut-off for a prevalence to be shown."

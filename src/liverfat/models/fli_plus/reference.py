@@ -44,6 +44,12 @@ class Reference(Record, kw_only=True):
         usual, cuts = REFERENCE_BANDS[self.measure], self.knots[1:3]
         return replace(usual, reach=cuts) if usual.reach else replace(usual, exceed=cuts)
 
+    @property
+    def definition(self) -> str:
+        """What counts as steatosis."""
+        cut, unit = self.knots[1], VARIABLES[self.measure].unit
+        return f"PDFF over {cut:g}{unit}" if self.bands.exceed else f"CAP of {cut:g} {unit} or more"
+
 
 def map_reference(values: ArrayLike, measure: Measure) -> Floats:
     """FLI+'s target, 0 to 100, from PDFF in percent or CAP in dB/m."""
