@@ -98,15 +98,19 @@ def check_model(layout: Layout, model: Model) -> None:
         )
 
 
-def takes_panel(layout: Layout, model: Model) -> bool:
-    """Whether the cohort has the assay that a model was trained on, apart from its usual one."""
-    if model.provenance.triglyceride_assay != "panel" or "triglycerides" not in model.inputs:
-        return False
+def has_second_assay(layout: Layout) -> bool:
+    """Whether the cohort has the chemistry panel's triglycerides apart from its usual ones."""
     usual, panel = (
         {(part.url, column.name) for part, column in layout.origins([name])}
         for name in ("triglycerides", "panel_triglycerides")
     )
     return "panel_triglycerides" in layout.variables and panel != usual
+
+
+def takes_panel(layout: Layout, model: Model) -> bool:
+    """Whether a model is given the panel's triglycerides in place of the cohort's usual ones."""
+    trained_on_panel = model.provenance.triglyceride_assay == "panel"
+    return trained_on_panel and "triglycerides" in model.inputs and has_second_assay(layout)
 
 
 def as_trained(layout: Layout, model: Model, measures: Measures) -> Measures:
