@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from liverfat import __version__
 from liverfat.commands import cohort, store
 from liverfat.errors import InputError
-from liverfat.faults import Fault, without_values
+from liverfat.faults import Fault, check_platform, without_values
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,7 +39,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
     _log_to_stderr()
     try:
-        with without_values():
+        check_platform()
+        from liverfat.storage import stopping_cleanly  # `--help` need not wait for Arrow's import.
+
+        with stopping_cleanly(), without_values():
             args.handler(args)
             sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,12 @@ class Unreachable(InputError):
 
 class Fault(Exception):
     """An unexpected error, told by its type and place. Its own text may quote the data."""
+
+
+def check_platform() -> None:
+    """Paths, durable writes and the handling of signals all follow POSIX."""
+    if sys.platform == "win32":
+        raise InputError("Windows is not supported. Run liverfat on Linux, such as under WSL 2.")
 
 
 def may_pass(error: object) -> bool:

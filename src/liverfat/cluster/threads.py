@@ -1,11 +1,14 @@
 """Dask's threads on this machine."""
 
 import os
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 from liverfat.cluster.progress import progress
+from liverfat.storage import uninterrupted, writers
 from liverfat.tasks import Item, Result, in_turn
 
 
@@ -14,18 +17,35 @@ def on_threads(
 ) -> list[Result]:
     if len(items) < 2:
         return in_turn(work, items, label)
+    job = uuid.uuid4().hex
+
+    def task(item: Item) -> Result:
+        with writers.task_of(job):
+            return work(item)
+
     if len(items) <= (threads or _cores()):
         # With a thread for each there is nothing to schedule, nor need to wait for Dask's import.
-        with ThreadPoolExecutor(len(items)) as pool:
-            return list(pool.map(work, items))
+        with _pool(len(items), job) as pool:
+            return list(pool.map(task, items))
     from dask.system import CPU_COUNT
     from dask.threaded import get
 
-    graph = {("part", at): (partial(work, item),) for at, item in enumerate(items)}
-    # A pool of our own, so that after a failure no thread is still writing.
-    with progress(label, len(items)) as tick, ThreadPoolExecutor(threads or CPU_COUNT) as pool:
+    graph = {("part", at): (partial(task, item),) for at, item in enumerate(items)}
+    with progress(label, len(items)) as tick, _pool(threads or CPU_COUNT, job) as pool:
         after_each = (None, None, None, lambda *_: tick(), None)
         return list(get(graph, list(graph), pool=pool, callbacks=[after_each]))
+
+
+@contextmanager
+def _pool(threads: int, job: str) -> Iterator[ThreadPoolExecutor]:
+    """After a failure or a signal, none of this pool's threads is still writing."""
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            yield pool
+        except BaseException:
+            with uninterrupted():
+                writers.abandon(job)
+            raise
 
 
 def _cores() -> int:

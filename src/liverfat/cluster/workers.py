@@ -7,28 +7,35 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from liverfat import __version__, storage
 from liverfat.cluster.progress import progress
+from liverfat.cluster.watch import Watch
 from liverfat.config import Cluster
 from liverfat.errors import InputError
 from liverfat.faults import Unreachable, without_values
+from liverfat.storage import writers
 from liverfat.tasks import Item, Result, Runner
 
+if TYPE_CHECKING:
+    from distributed import Client, Future, Security
+
 _CONNECT_SECONDS = 20
-_POLL_SECONDS = 0.02  # For finished tasks, which costs no request.
-_ASK_SECONDS = 0.5  # For workers, which does.
+_CANCEL_SECONDS = 5
+_POLL_SECONDS = 0.02  # Looking for finished tasks costs no request.
 
 
 @contextmanager
 def connected(cluster: Cluster, reach: Sequence[str]) -> Iterator[Runner]:
     with _connect(cluster) as client:
-        _check_workers(client, cluster.wait_seconds, reach)
-        yield partial(_on_workers, client, cluster.wait_seconds)
+        watch = Watch(client, cluster.wait_seconds)
+        with watch.running():
+            _check_workers(watch, reach)
+            yield partial(_on_workers, watch)
 
 
-def _security(cluster: Cluster) -> Any:
+def _security(cluster: Cluster) -> "Security | None":
     """TLS from the cohort file, or None, which leaves it to Dask's own configuration."""
     from distributed import Security
 
@@ -65,7 +72,7 @@ def _address(cluster: Cluster) -> str:
     )
 
 
-def _connect(cluster: Cluster) -> Any:
+def _connect(cluster: Cluster) -> "Client":
     from distributed import Client
 
     security, address = _security(cluster), _address(cluster)
@@ -83,7 +90,7 @@ def _connect(cluster: Cluster) -> Any:
     )
 
 
-def _check_workers(client: Any, patience: float, reach: Sequence[str]) -> None:
+def _check_workers(watch: Watch, reach: Sequence[str]) -> None:
     # These are nested so that they travel whole, to a worker that may not have liverfat.
     def version() -> str:
         try:
@@ -101,70 +108,97 @@ def _check_workers(client: Any, patience: float, reach: Sequence[str]) -> None:
             return str(error)
 
     # A task, because an adaptive cluster starts no worker until it has one.
-    _gather(client, patience, [client.submit(version, pure=False)], "")
-    for worker, found in client.run(version).items():
+    first = watch.client.submit(version, pure=False)
+    with _stopping(watch, [first]):
+        _gather(watch, [first], "")
+    for worker, found in _on_each_worker(watch, version).items():
         if found != f"liverfat {__version__}":
             raise InputError(_other_version(f"The worker at {worker}", found, __version__))
     one_in_each_folder = {storage.parent(url): url for url in reach}.values()
     urls = [url for url in one_in_each_folder if storage.exists(url)]
-    for worker, fault in client.run(unseen, urls).items():
+    for worker, fault in _on_each_worker(watch, partial(unseen, urls)).items():
         if fault:
             raise InputError(
                 f"The worker at {worker} cannot reach the data. {fault} "
-                "Give every worker the same paths and S3 settings as this machine."
+                "Give every worker the same paths, S3 settings and profiles as this machine."
             )
+
+
+def _on_each_worker(
+    watch: Watch, work: Callable[[], Result], seconds: float | None = None
+) -> dict[str, Result]:
+    """The results by address, without those of workers that froze or died before answering."""
+
+    async def in_thread() -> Result:  # A worker's own loop must stay free to send heartbeats.
+        import asyncio
+
+        return await asyncio.to_thread(work)
+
+    client = watch.client
+    answers = client.sync(client.run, in_thread, on_error="return", callback_timeout=seconds)
+    results = {}
+    for address, answer in answers.items():
+        if not isinstance(answer, Exception):
+            results[address] = answer
+        elif not isinstance(answer, OSError):
+            raise answer
+    return results
 
 
 def _other_version(worker: str, found: str, wanted: str) -> str:
     return f"{worker} has {found}. Install liverfat {wanted} on every worker."
 
 
-def _task(item: Item, work: Callable[[Item], Result], version: str) -> Result:
+def _task(item: Item, work: Callable[[Item], Result], job: str, version: str) -> Result:
     if version != __version__:  # It joined after the check.
         raise InputError(_other_version("A worker", f"liverfat {__version__}", version))
-    with without_values():  # Workers log what their tasks raise.
+    with without_values(), writers.task_of(job):  # Workers log what their tasks raise.
         return work(item)
 
 
 def _on_workers(
-    client: Any, patience: float, work: Callable[[Item], Result], items: Sequence[Item], label: str
+    watch: Watch, work: Callable[[Item], Result], items: Sequence[Item], label: str
 ) -> list[Result]:
-    # Bound into partials, the items are neither searched for keys nor printed in Dask's logs.
-    tasks = [partial(_task, item, work, __version__) for item in items]
-    name = f"liverfat-{uuid.uuid4().hex}"
-    futures = [client.submit(task, key=(name, at)) for at, task in enumerate(tasks)]
-    return _gather(client, patience, futures, label)
+    job = f"liverfat-{uuid.uuid4().hex}"
+    futures: list[Future[Result]] = []
+    try:
+        with _stopping(watch, futures):
+            for at, item in enumerate(items):
+                # Bound into a partial, an item is neither searched for keys nor printed in logs.
+                task = partial(_task, item, work, job, __version__)
+                futures.append(watch.client.submit(task, key=(job, at)))
+            return _gather(watch, futures, label)
+    except BaseException:
+        # Cancelling does not stop a task that has begun, and its files are about to be deleted.
+        if watch.client.status == "running" and not watch.scheduler_is_silent:
+            with storage.uninterrupted(), suppress(OSError):
+                _on_each_worker(watch, partial(writers.abandon, job), watch.longest_silence)
+        raise
 
 
-def _gather(client: Any, patience: float, futures: list[Any], label: str) -> list[Any]:
-    """The results in order. Dask would wait for ever for a worker; this gives up."""
+def _gather(watch: Watch, futures: "list[Future[Result]]", label: str) -> list[Result]:
+    """The results in order."""
+    client = watch.client
     pending = dict(enumerate(futures))
-    results: dict[int, Any] = {}
-    last_seen = time.monotonic()
-    with _stopping(client, futures), progress(label, len(futures)) as tick:
+    results: dict[int, Result] = {}
+    with progress(label, len(futures)) as tick:
         while pending:
             ready = {at: f for at, f in pending.items() if f.status not in ("pending", "lost")}
             if not ready:
                 time.sleep(_POLL_SECONDS)
             else:
                 with suppress(TimeoutError):  # Their worker died before handing them over.
-                    results |= client.sync(client.gather, ready, callback_timeout=patience)
+                    results |= client.sync(client.gather, ready, callback_timeout=watch.patience)
             for at in ready.keys() & results.keys():
                 del pending[at]
                 tick()
-            if pending and (alone := time.monotonic() - last_seen) > _ASK_SECONDS:
-                if client.nthreads():
-                    last_seen = time.monotonic()
-                elif alone > patience:
-                    raise Unreachable(
-                        f"The Dask scheduler had no worker for {patience:g} s. "
-                        "Start workers, or raise `wait_seconds` under [cluster]."
-                    )
+            if pending:
+                watch.check()
     return [results[at] for at in range(len(futures))]
 
 
 @contextmanager
-def _stopping(client: Any, futures: list[Any]) -> Iterator[None]:
+def _stopping(watch: Watch, futures: "list[Future[Result]]") -> Iterator[None]:
     """After a failure, cancel the rest; and tell the cluster's faults from the work's."""
     from distributed import KilledWorker
     from distributed.comm.core import CommClosedError
@@ -172,14 +206,16 @@ def _stopping(client: Any, futures: list[Any]) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
+        client = watch.client
         if connected := client.status == "running":
             with suppress(OSError):
-                client.cancel(futures)
+                client.sync(client.cancel, futures, callback_timeout=_CANCEL_SECONDS)
         if isinstance(error, KilledWorker):
             raise Unreachable(
                 "Dask workers kept dying on one partition. Give them more memory, or lower "
                 "`partition_rows`."
             ) from None
-        if isinstance(error, CancelledError | CommClosedError) or not connected:
+        is_signal = not isinstance(error, Exception)
+        if isinstance(error, CancelledError | CommClosedError) or not (connected or is_signal):
             raise Unreachable("The Dask scheduler went away. Start it and run again.") from None
         raise

@@ -1,41 +1,55 @@
-"""Folders and S3 behind one set of functions. A URL is an absolute path or `s3://bucket/key`."""
+"""Folders and S3 behind one set of functions.
+
+A URL is an absolute path, `s3://bucket/key`, or `s3://profile@bucket/key` with an AWS profile.
+"""
 
 import os
 import posixpath
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from types import ModuleType
-from typing import Any
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import pyarrow as pa
 
 from liverfat.errors import InputError
-from liverfat.storage import local, s3
+from liverfat.faults import check_platform
+from liverfat.storage import leftovers, local, s3, writers
+from liverfat.storage.backend import Backend
+from liverfat.storage.backend import Writable as Writable
 from liverfat.storage.file import File as File
+from liverfat.storage.s3_requests import SCHEME, endpoint_of
+from liverfat.storage.s3_requests import without_profile as without_profile
+from liverfat.storage.signals import stopping_cleanly as stopping_cleanly
+from liverfat.storage.signals import uninterrupted as uninterrupted
 
 
 def is_s3(url: str) -> bool:
-    return url.startswith(s3.SCHEME)
+    return url.startswith(SCHEME)
 
 
-def _at(url: str) -> ModuleType:
-    return s3 if is_s3(url) else local
+def _at(url: str) -> Backend:
+    if is_s3(url):
+        return s3
+    return local
 
 
 def absolute(path: str, base: str = "") -> str:
     """A path as a URL; a relative one starts at `base`, or else at the working folder."""
+    check_platform()
     if is_s3(path):
-        if "@" in path.split("/")[2] or ":" in path.split("/")[2]:
+        authority = path.split("/")[2]
+        if ":" in authority or authority.startswith("@"):
             raise InputError(
-                "An s3:// URI starts with the bucket's name alone. Give keys in AWS_ACCESS_KEY_ID "
-                "and AWS_SECRET_ACCESS_KEY, and a server's address in AWS_ENDPOINT_URL."
+                "An s3:// URI holds no keys and no server's address. Give those in "
+                "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or put them in an "
+                "AWS profile and write s3://profile@bucket/folder."
             )
         return path.rstrip("/")
     if "://" in path:
         raise InputError(f"{path.split('://')[0]}:// is not supported. Use a path or an s3:// URI.")
     joined = posixpath.join(base, os.path.expanduser(path))
     if is_s3(joined):
-        return s3.SCHEME + posixpath.normpath(joined.removeprefix(s3.SCHEME))
+        return SCHEME + posixpath.normpath(joined.removeprefix(SCHEME))
     return os.path.abspath(joined)
 
 
@@ -43,8 +57,15 @@ def parent(url: str) -> str:
     return posixpath.dirname(url)
 
 
+def is_within(url: str, place: str) -> bool:
+    """Whether a URL is at or below a place. Two profiles may lead to one server, or to two."""
+    if not f"{without_profile(url)}/".startswith(f"{without_profile(place)}/"):
+        return False
+    return url.startswith(place) or endpoint_of(url) == endpoint_of(place)
+
+
 def exists(url: str) -> bool:
-    return bool(_at(url).exists(url))
+    return _at(url).exists(url)
 
 
 def find(url: str) -> list[File]:
@@ -72,9 +93,10 @@ def open_read(url: str) -> pa.NativeFile:
     return _at(url).open_read(url)
 
 
-def open_write(url: str) -> AbstractContextManager[Any]:
+def open_write(url: str) -> AbstractContextManager[Writable]:
     """A binary file that appears whole when the block ends, or not at all."""
-    return s3.open_write(url) if is_s3(url) else local.open_write(url)
+    writers.raise_if_abandoned()
+    return _at(url).open_write(url)
 
 
 def write_bytes(url: str, data: bytes) -> None:
@@ -87,7 +109,7 @@ def create(url: str, data: bytes) -> bool:
 
     `data` must be unique to its writer, who may have to read it back to learn who won.
     """
-    return bool(_at(url).create(url, data))
+    return _at(url).create(url, data)
 
 
 def check_writable(url: str) -> None:
@@ -102,8 +124,7 @@ def link(source: str, target: str) -> None:
 
 def flush(url: str) -> None:
     """Make the files below a folder outlast a power cut, as S3's do once they are written."""
-    if not is_s3(url):
-        local.flush(url)
+    _at(url).flush(url)
 
 
 def remove(url: str) -> None:
@@ -113,5 +134,35 @@ def remove(url: str) -> None:
 
 def erase_versions(url: str, unwanted: Callable[[str], bool]) -> None:
     """Delete what a bucket keeps out of sight under the `unwanted` names inside a folder."""
-    if is_s3(url):
-        s3.erase_versions(url, unwanted)
+    _at(url).erase_versions(url, unwanted)
+
+
+def remove_leftovers(folder: str) -> None:
+    """Delete the temporary files that killed runs on this machine left directly in a folder."""
+    names = []
+    with suppress(InputError, OSError):  # A shared folder may be open to writing but not listing.
+        names = children(folder)
+    for name in filter(leftovers.is_leftover, names):
+        with suppress(InputError, OSError):  # It may be another user's.
+            remove(f"{folder}/{name}")
+
+
+@contextmanager
+def scratch(below: str | None = None) -> Iterator[str]:
+    """A new folder that is deleted when the block ends, even by a signal.
+
+    It is hidden inside `below`, or else private inside the system's temporary folder. If this
+    process is killed outright, the next one to ask for scratch space in the same place deletes it.
+    """
+    check_platform()
+    name = leftovers.temporary_name()
+    url = f"{below}/.{name}" if below else f"{tempfile.gettempdir()}/{name}"
+    with stopping_cleanly():
+        remove_leftovers(parent(url))
+        try:
+            if not below:
+                os.mkdir(url, 0o700)
+            yield url
+        finally:
+            with uninterrupted():
+                remove(url)

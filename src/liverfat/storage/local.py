@@ -4,15 +4,17 @@ import errno
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pyarrow as pa
 
 from liverfat.errors import InputError
+from liverfat.storage.backend import Writable
 from liverfat.storage.file import File
+from liverfat.storage.leftovers import temporary_name
 
 exists = os.path.exists
 open_read = pa.OSFile
@@ -52,7 +54,7 @@ def children(path: str) -> list[str]:
 @contextmanager
 def _unfinished(path: str) -> Iterator[Path]:
     """A hidden name beside `path`, removed afterwards."""
-    hidden = Path(path).with_name(f".{uuid.uuid4().hex}.tmp")
+    hidden = Path(path).with_name(f".{temporary_name()}.tmp")
     hidden.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield hidden
@@ -61,7 +63,7 @@ def _unfinished(path: str) -> Iterator[Path]:
 
 
 @contextmanager
-def open_write(path: str) -> Iterator[Any]:
+def open_write(path: str) -> Iterator[Writable]:
     with _unfinished(path) as hidden:
         with pa.OSFile(str(hidden), "wb") as file:
             yield file
@@ -126,3 +128,7 @@ def remove(path: str) -> None:
     shutil.rmtree(doomed, ignore_errors=True)  # Another process may be removing it too.
     with suppress(FileNotFoundError):
         shutil.rmtree(doomed)
+
+
+def erase_versions(path: str, unwanted: Callable[[str], bool]) -> None:
+    """A folder keeps no earlier versions of its files."""

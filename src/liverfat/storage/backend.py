@@ -1,0 +1,43 @@
+"""What a kind of storage provides. The package's functions of the same names say what each does."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import pyarrow as pa
+
+from liverfat.storage.file import File
+
+
+class Writable(Protocol):
+    """A binary file that is being written."""
+
+    def write(self, data: bytes | memoryview | pa.Buffer, /) -> int: ...
+
+    def tell(self) -> int: ...
+
+
+class Backend(Protocol):
+    """The modules `local` and `s3` each meet this protocol, which mypy checks."""
+
+    def exists(self, url: str, /) -> bool: ...
+
+    def find(self, url: str, /) -> list[File]: ...
+
+    def children(self, url: str, /) -> list[str]: ...
+
+    def open_read(self, url: str, /) -> pa.NativeFile: ...
+
+    def open_write(self, url: str, /) -> AbstractContextManager[Writable]: ...
+
+    def create(self, url: str, data: bytes, /) -> bool: ...
+
+    def check_writable(self, url: str, /) -> None: ...
+
+    def link(self, source: str, target: str, /) -> None: ...
+
+    def flush(self, url: str, /) -> None: ...
+
+    def remove(self, url: str, /) -> None: ...
+
+    def erase_versions(self, url: str, unwanted: Callable[[str], bool], /) -> None: ...
