@@ -1,23 +1,43 @@
-"""Disclosure control. Every exported table, and every count in a sentence, passes through here."""
+"""Every rule of disclosure control. Only the tables that are made here can be exported.
+
+"Few" means `hide_up_to` people or fewer, and includes nobody: if a zero were shown, each blank
+would say that somebody is there. The rules are these, in the order of the code.
+
+1. A count of few is blank, and any other is rounded to the nearest five.
+2. A value, such as a median or the edge of a bin, needs more than few people on each side.
+3. Findings about few people have no table, and do not print how the people were chosen.
+4. A part is blank if taking it from its whole would leave few.
+5. A statistic is blank with its count, and has too few digits to give the count back.
+6. A row about few people is left out, unless every cohort's table has that row.
+7. A row is blank if any sum or difference of rows could then describe few people.
+8. Each table is stamped, and one whose stamp does not fit its cells is not exported.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import ceil, floor, log10
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from liverfat.findings import Section, Table
+from liverfat.findings import Findings, Section, Table
 from liverfat.partition import Floats, Mask
 
 if TYPE_CHECKING:
     import pandas as pd
 
+RULES = 2  # Raise this when a rule tightens, so that stored tables are not shown again.
 ROUND_TO = 5
+# Whatever two rounded parts and their whole show, a remainder this small could as well be nobody.
+LOST_IN_ROUNDING = 3
 # A mean or an AUROC is a ratio of whole numbers, and all its digits would give them back.
-DIGITS = 4
+STATISTIC_DIGITS = 3
+QUANTILE_DIGITS = 4
 
 
 class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,46 +47,96 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hide_up_to: Annotated[int, msgspec.Meta(ge=2)] = 10  # Shown, 1 and 2 would round to nobody.
     individual_points: bool = False
 
+    @property
+    def limit(self) -> int | None:
+        """The most people who are few, or None if disclosure control is off."""
+        return self.hide_up_to if self.enabled else None
+
+    # Rule 1: counts.
+
     def counts(self, exact: ArrayLike) -> Floats:
-        """Counts as they may be shown: small ones NaN, the others to the nearest five."""
+        """Counts as they may be shown: NaN for few, and otherwise to the nearest five."""
         counts = np.asarray(exact, np.float64)
         if not self.enabled:
             return counts
-        small = (counts > 0) & (counts <= self.hide_up_to)
-        return np.where(small, np.nan, np.round(counts / ROUND_TO) * ROUND_TO)
+        return np.where(counts <= self.hide_up_to, np.nan, np.round(counts / ROUND_TO) * ROUND_TO)
 
-    def hides(self, exact: int) -> bool:
-        return bool(np.isnan(self.counts(exact)))
+    def hides(self, exact: float) -> bool:
+        return self.enabled and bool(exact <= self.hide_up_to)
+
+    def words(self, exact: int) -> str:
+        """A count for use in a sentence."""
+        return f"{self.hide_up_to} or fewer" if self.hides(exact) else f"{self.size(exact):,}"
+
+    def size(self, exact: int) -> int:
+        """The sample size to use in a p-value, interval or likelihood, any of which reveals it."""
+        return exact if self.hides(exact) else int(self.counts(exact))
 
     def total(self, parts: pd.DataFrame, whole: pd.Series) -> pd.Series:
-        """The sum of each row of rounded `parts`.
-
-        Where one is hidden, the rounded `whole` stands in, kept above the parts that are shown:
-        a whole that low could mean a hidden count of exactly 1.
-        """
-        shown = parts.sum(axis="columns")
-        return shown.where(parts.notna().all(axis="columns"), whole.clip(lower=shown + ROUND_TO))
+        """The sum of each row of rounded `parts` or, if one is hidden, the rounded `whole`."""
+        return parts.sum(axis="columns").where(parts.notna().all(axis="columns"), whole)
 
     def percents(self, parts: pd.Series, wholes: pd.Series) -> pd.Series:
-        """Rounded `parts` as percentages of those shown under the same label of `wholes`.
-
-        All of a whole's are blank if its hidden parts could come to over a tenth of it.
-        """
+        """Rounded `parts` as percentages of those shown under the same label of `wholes`."""
         shown = parts.groupby(wholes).transform("sum")
         unseen = parts.isna().groupby(wholes).transform("sum") * self.hide_up_to
         return 100 * parts / shown.where((shown > 0) & (unseen <= shown / 10))
 
+    # Rule 2: values.
+
     def allows_edge(self, below: ArrayLike, above: ArrayLike) -> Mask:
         """Whether enough people lie on each side of a value for it to be nobody's extreme."""
-        return np.minimum(below, above) > (self._limit or 0)
+        return np.minimum(below, above) > (self.limit or 0)
 
     def allows_quantile(self, people: ArrayLike, share: float) -> Mask:
         return self.allows_edge(np.multiply(people, share), np.multiply(people, 1 - share))
 
-    def words(self, exact: int) -> str:
-        """A count for use in a sentence."""
-        shown = float(self.counts(exact))
-        return f"{self.hide_up_to} or fewer" if np.isnan(shown) else f"{shown:,.0f}"
+    def cuts(self, wanted: Iterable[float], *samples: Floats) -> list[float]:
+        """As many of the `wanted` cuts as leave more than few of each sample in every bin.
+
+        Earlier cuts are preferred, and a value at a cut lies above it. Counts beyond two such cuts
+        can safely be subtracted.
+        """
+        if not self.enabled:
+            return sorted(wanted)
+        ordered, kept = [np.sort(sample) for sample in samples], list[float]()
+        for cut in wanted:
+            edges = sorted([-np.inf, *kept, cut, np.inf])
+            if not any(self.hides(np.diff(each.searchsorted(edges)).min()) for each in ordered):
+                kept.append(cut)
+        return sorted(kept)
+
+    # Rule 3: whole exports.
+
+    def about(self, people: int, findings: Findings) -> Findings:
+        """The findings about a set of people or, if they are few, only why there are none."""
+        if not self.hides(people):
+            return findings
+        why = (
+            f"There are no tables, because these results are about {self.hide_up_to} people or "
+            "fewer, and any table could describe one of them. For tables that stay with the "
+            "participants' data, set enabled = false under [disclosure]."
+        )
+        return Findings(answer=[why])
+
+    def too_alike(self, differing: int) -> bool:
+        """Whether two results that differ in this many people could be compared to describe them."""
+        return differing > 0 and self.hides(differing)
+
+    def selection(self, people: int, where: Mapping[str, object]) -> str:
+        """The `[where]` that chose some people. In a list, one value may be one person's."""
+
+        def printed(value: object) -> object:
+            if not self.enabled or not isinstance(value, list) or len(value) == 1:
+                return value
+            is_range = len(value) == 2 and not any(isinstance(each, str) for each in value)
+            return value if is_range else f"one of {len(value)} values"
+
+        if self.hides(people):
+            return ""
+        return "; ".join(f"{name} = {printed(value)}" for name, value in where.items())
+
+    # Rules 4 to 7: tables.
 
     def table(
         self,
@@ -77,31 +147,104 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         columns: Mapping[str, str],
         *,
         counts: Sequence[str] = (),
+        sides: Sequence[str] = (),
+        within: Mapping[str, str] | None = None,
+        wholes: Sequence[str | list[str]] = (),
         statistics: Sequence[str] = (),
+        quantiles: Sequence[str] = (),
+        coefficients: Sequence[str] = (),
+        who: Sequence[Mask] = (),
+        groups: Groups | None = None,
+        fixed_rows: bool = False,
+        ranked_by: str | None = None,
         derive: Callable[[pd.DataFrame], Mapping[str, Any]] | None = None,
         view: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
         **display: Any,
     ) -> Table:
-        """Make a table from exact numbers.
+        """Make a table from exact numbers. `columns` describes and orders the result's columns.
 
-        The `counts` columns are hidden or rounded. The `statistics` (means, quantiles, errors) are
-        cut to four digits, and blanked in any row with a hidden count. `derive` adds totals, shares
-        and intervals, and sees only those. `columns` describes and orders the result's columns.
-        `view` lays the result out for the report, where the tidy form would be hard to read.
+        counts: the columns that count people.
+        sides: counts that divide a row's people between them, as cases and controls do.
+        within: for a count of those with some trait, the count of those who could have had it.
+        wholes: labels, or lists of labels. Rows that share one divide some people between them.
+        statistics, quantiles, coefficients: other numbers. Coefficients keep all their digits.
+        who: the people in each row, unless every row is about everyone.
+        groups: those that other tables about these people have described.
+        fixed_rows: whether the rows are the same whoever is in the cohort.
+        ranked_by: a column to sort by, highest first, once the order can reveal no blank cell.
+        derive: adds totals, shares and intervals, and sees only the cells that may be shown.
+        view: lays the result out for the report, where the tidy form would be hard to read.
         """
-        safe = frame.assign(**{column: self.counts(frame[column]) for column in counts})
-        hidden = (safe[list(counts)].isna() & frame[list(counts)].notna()).any(axis="columns")
-        safe = safe.assign(**{column: safe[column].mask(hidden) for column in statistics})
+        safe, counts, within = frame.reset_index(drop=True), list(counts), dict(within or {})
         if self.enabled:
-            safe = safe.assign(**{column: _shortened(safe[column]) for column in statistics})
+            hidden = self._hidden(safe, counts, list(sides), within, wholes)
+            shown = (safe[counts].notna() & ~hidden).any(axis="columns") | (not counts)
+            if len(who):
+                shown &= (groups or self.groups(len(who[0]))).admit_each(who, shown.to_numpy())
+            blank = ~shown | hidden.drop(columns=list(within)).any(axis="columns")
+            cells = {each: safe[each].mask(blank) for each in (*statistics, *quantiles)}
+            cells |= {each: safe[each].mask(blank) for each in coefficients}
+            for each in counts:
+                cells[each] = np.where(hidden[each] | ~shown, np.nan, self.counts(safe[each]))
+            safe = _shortened(safe.assign(**cells), statistics, quantiles, sides)
+            safe = safe[shown | fixed_rows].reset_index(drop=True)
+        safe = safe.astype(dict.fromkeys(counts, float))
         if derive:
             safe = safe.assign(**derive(safe))
+        if ranked_by:
+            safe = safe.sort_values(ranked_by, ascending=False, kind="stable", ignore_index=True)
         # An expected count stays a fraction when nothing rounds it.
         whole = [column for column in counts if not (safe[column] % 1 > 0).any()]
-        safe = safe.astype(dict.fromkeys(whole, "Int64"))[list(columns)].reset_index(drop=True)
-        display |= {"view": view and view(safe), "hidden_up_to": self._limit}
+        safe = safe.astype(dict.fromkeys(whole, "Int64"))[list(columns)]
+        display |= {"view": view(safe) if view and len(safe) else None, "hidden_up_to": self.limit}
         kept = tuple(column for column in counts if column in columns)
-        return Table(name, title, section, safe, dict(columns), kept, **display)
+        return _stamped(Table(name, title, section, safe, dict(columns), kept, **display))
+
+    def _hidden(
+        self,
+        frame: pd.DataFrame,
+        counts: list[str],
+        sides: list[str],
+        within: dict[str, str],
+        wholes: Sequence[str | list[str]],
+    ) -> pd.DataFrame:
+        """Which counts are of few people, or would leave few when taken from their whole."""
+        exact = frame[counts].astype(float)
+        for part, whole in within.items():
+            exact[f"not {part}"] = exact[whole] - exact[part]
+        hidden = exact <= self.hide_up_to
+
+        def hide_along_rows() -> None:
+            if sides:
+                pairs = zip(exact[sides].to_numpy(), hidden[sides].to_numpy(), strict=True)
+                hidden[sides] = np.reshape([self._parts(*row) for row in pairs], (-1, len(sides)))
+            for part, whole in within.items():
+                either = hidden[[part, f"not {part}", whole]].any(axis="columns")
+                hidden[part] = hidden[f"not {part}"] = either & exact[part].notna()
+
+        hide_along_rows()
+        for labels in wholes:
+            for rows in frame.groupby(labels).groups.values():
+                for column in exact:
+                    parts = exact.loc[rows, column].to_numpy(), hidden.loc[rows, column].to_numpy()
+                    hidden.loc[rows, column] = self._parts(*parts)
+            hide_along_rows()
+        return hidden[counts]
+
+    def _parts(self, exact: Floats, hidden: Mask) -> Mask:
+        """Which parts of a whole to hide: the smallest joins the `hidden`, if they show as few."""
+        shown, rest = np.flatnonzero(~hidden & ~np.isnan(exact)), exact[hidden].sum()
+        noticeable = len(shown) == 1 or rest > LOST_IN_ROUNDING
+        hidden = hidden.copy()
+        if hidden.any() and len(shown) and self.hides(rest) and noticeable:
+            hidden[shown[exact[shown].argmin()]] = True
+        if len(exact) == 2 and hidden.any():  # The whole less one of two parts is the other.
+            hidden[:] = True
+        return hidden
+
+    def groups(self, people: int) -> Groups:
+        """A record of the groups described among some people, which starts with them all."""
+        return Groups(self.limit, people)
 
     def points(
         self,
@@ -116,15 +259,109 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not self.individual_points:
             return []
         rows = frame[list(columns)].sort_values(list(columns), ignore_index=True)
-        display |= {"shown": False, "participant_level": True, "hidden_up_to": self._limit}
-        return [Table(name, title, section, rows, dict(columns), **display)]
-
-    @property
-    def _limit(self) -> int | None:
-        return self.hide_up_to if self.enabled else None
+        display |= {"shown": False, "participant_level": True, "hidden_up_to": self.limit}
+        return [_stamped(Table(name, title, section, rows, dict(columns), **display))]
 
 
-def _shortened(column: pd.Series) -> pd.Series:
-    if column.dtype.kind != "f":
-        return column
-    return column.map(lambda value: float(f"{value:.{DIGITS}g}"), na_action="ignore")
+def _shortened(
+    safe: pd.DataFrame, statistics: Sequence[str], quantiles: Sequence[str], sides: Sequence[str]
+) -> pd.DataFrame:
+    """Rule 5. An AUROC is a count over cases × controls, so it has fewer digits than that has."""
+    pairs = safe[list(sides)].prod(axis="columns", min_count=2).fillna(np.inf)
+    fewer = np.log10(pairs).clip(2, STATISTIC_DIGITS).astype(int).tolist()
+    digits = dict.fromkeys(statistics, fewer)
+    digits |= dict.fromkeys(quantiles, [QUANTILE_DIGITS] * len(safe))
+    cut = {
+        name: np.array([float(f"{x:.{n}g}") for x, n in zip(safe[name], most, strict=True)])
+        for name, most in digits.items()
+        if safe[name].dtype.kind == "f"
+    }
+    return safe.assign(**cut)
+
+
+class Groups:
+    """Rule 7: the groups whose statistics are shown, such that no sum or difference leaves few.
+
+    Think of a regression with a yes/no term for each group. If some sum or difference of groups
+    left ten people or fewer, one of those people would have a leverage of a tenth or more. So a
+    group is refused if it would give anyone so much.
+    """
+
+    def __init__(self, limit: int | None, people: int) -> None:
+        self._limit = limit
+        self._kind = np.zeros(people, np.intp)  # People in the same groups are of one kind.
+        self._basis = np.full((1, 1), max(people, 1) ** -0.5)  # Orthonormal; a row for each kind.
+
+    def admit(self, *groups: Mask) -> bool:
+        """Record all of these groups, or none of them if that would single out few people."""
+        if self._limit is None:
+            return True
+        kind, basis = self._kind, self._basis
+        for group in groups:
+            split = 2 * kind + group
+            sizes = np.bincount(split, minlength=1)
+            kinds, kind = np.flatnonzero(sizes), (np.cumsum(sizes > 0) - 1)[split]
+            basis, inside, sizes = basis[kinds // 2], kinds % 2, sizes[kinds]
+            new = inside - basis @ (basis.T @ (sizes * inside))
+            if (square := sizes @ new**2) > 1e-6:
+                basis = np.column_stack([basis, new / np.sqrt(square)])
+        leverage = np.square(basis).sum(axis=1).max(initial=0)
+        if not all(group.any() for group in groups) or leverage * self._limit > 1 - 1e-9:
+            return False
+        self._kind, self._basis = kind, basis
+        return True
+
+    def admit_each(self, groups: Sequence[Mask], wanted: Mask) -> Mask:
+        """Which of the `wanted` groups are admitted, when the largest are offered first."""
+        admitted = np.zeros(len(groups), bool)
+        for row in sorted(np.flatnonzero(wanted), key=lambda row: -groups[row].sum()):
+            admitted[row] = self.admit(groups[row])
+        return admitted
+
+
+def training_range(values: Floats, tail: float, step: float | None = None) -> tuple[float, float]:
+    """For a model file: outer percentiles that leave out two people or more at each end.
+
+    They are widened to multiples of `step`, or else to two digits, so that they are nobody's value.
+    """
+    known = values[~np.isnan(values)]
+    tail = max(tail, 2 / len(known))
+
+    def widened(value: float, direction: Callable[[float], int]) -> float:
+        unit = step or 10.0 ** (floor(log10(abs(value) or 1)) - 1)
+        return float(f"{direction(value / unit) * unit:.6g}")
+
+    low, high = np.quantile(known, [tail, 1 - tail])
+    return widened(low, floor), widened(high, ceil)
+
+
+# Rule 8: stamps.
+
+
+def _stamp(table: Table) -> str:
+    frames = [each for each in (table.frame, table.view) if each is not None]
+    cells = [each.mask(each.isin([np.inf, -np.inf])).to_csv(index=False) for each in frames]
+    stamped = RULES, table.hidden_up_to, table.participant_level, cells
+    return hashlib.sha256(ascii(stamped).encode()).hexdigest()
+
+
+def _stamped(table: Table) -> Table:
+    return replace(table, stamp=_stamp(table))
+
+
+def check(findings: Findings) -> None:
+    """Refuse a table that was not made here, or whose cells have been changed since."""
+    for table in findings.tables:
+        if table.stamp != _stamp(table):
+            raise ValueError(f"The table {table.name} is not as `Disclosure.table` made it.")
+
+
+def still_allowed(stored: Findings) -> Findings:
+    """Stored findings, unless earlier rules made them. Their sentences quote their tables."""
+    if all(table.stamp == _stamp(table) for table in stored.tables):
+        return stored
+    notice = (
+        "Some stored tables are left out, because they were made under earlier rules of disclosure "
+        "control. `refresh --retrain` brings back those on a model's accuracy."
+    )
+    return Findings(citations=stored.citations, notices=[notice])

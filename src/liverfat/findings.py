@@ -42,7 +42,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class Table:
-    """One exported CSV. Only `Disclosure.table` and `Disclosure.points` make these."""
+    """One exported CSV. Only those from `Disclosure.table` and `Disclosure.points` are written."""
 
     name: str
     title: str
@@ -57,6 +57,7 @@ class Table:
     view: pd.DataFrame | None = None  # Printed in place of `frame`, and made from it alone.
     headline: bool = False  # Whether the terminal prints it. By default, the first on accuracy.
     hidden_up_to: int | None = None  # None where disclosure control was off.
+    stamp: str = ""  # By which an export knows that `Disclosure` made these very cells.
 
 
 @dataclass

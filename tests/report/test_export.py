@@ -1,8 +1,12 @@
+import json
 import re
 from base64 import b64decode
 from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -10,22 +14,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liverfat.disclosure import Disclosure
-from liverfat.findings import Chart, Findings
+from liverfat.findings import Chart, Findings, Table
 from liverfat.report import charts, export, text
 
 LABELS = ["<script>alert(1)</script>", '=HYPERLINK("x")', "$\\frac{$", "_北京\x07", "[a](b)|c"]
 
 
-def findings(control=None, labels=LABELS, kind="ranks", **chart):
+def findings(control=None, labels=LABELS, kind="ranks", statistics=(), **chart):
     control, rows = control or Disclosure(), range(len(labels))
     frame = pd.DataFrame({"label": labels, "people": [3 + 20 * row for row in rows]})
     frame = frame.assign(step=rows, mean=[row - 1.5 for row in rows], mean_low=-2.0, mean_high=4.0)
     x, y = ("mean", "label") if kind in ("ranks", "bars") else ("step", "mean")
     figure = Chart(kind, labels[0], x, y, "x (cm)", "y (kg)", "mean_low", "mean_high", **chart)
     columns = dict.fromkeys(frame, labels[0])
-    table = control.table(
-        "../means", labels[0], "accuracy", frame, columns, counts=["people"], chart=figure
-    )
+    rules = {"counts": ["people"], "statistics": statistics, "fixed_rows": True}
+    table = control.table("../means", labels[0], "accuracy", frame, columns, chart=figure, **rules)
     points = control.points("points", "Points", "accuracy", frame, {"mean": ""})
     return Findings([table, *points], labels[:1], labels[:1], labels[:1], {"note.txt": b"\xff"})
 
@@ -131,9 +134,47 @@ def test_every_kind_of_chart_labels_its_axis_and_is_reproducible(kind):
 
 
 def test_a_chart_of_nothing_but_hidden_numbers_says_so(tmp_path):
+    hidden = findings(labels=["three people"], statistics=["mean"])
+    assert "too few participants to draw" in written(tmp_path, hidden)
+
+
+@pytest.mark.parametrize("way_out", ["write", "to_json", "markdown"])
+@pytest.mark.parametrize("forgery", ["made by hand", "replaced", "edited", "view", "relabelled"])
+def test_only_tables_as_disclosure_made_them_are_exported(tmp_path, way_out, forgery):
     (table,) = findings().tables
-    hidden = replace(table, frame=table.frame.assign(mean=float("nan")))
-    assert "too few participants to draw" in written(tmp_path, Findings([hidden]))
+    exact = table.frame.assign(people=3)
+    if forgery == "edited":
+        table.frame.loc[0, "people"] = 3
+    forged = {
+        "made by hand": Table("t", "T", "accuracy", exact, table.columns, hidden_up_to=10),
+        "replaced": replace(table, frame=exact),
+        "edited": table,
+        "view": replace(table, view=exact),
+        "relabelled": replace(findings(Disclosure(enabled=False)).tables[0], hidden_up_to=10),
+    }[forgery]
+    send = partial(written, tmp_path) if way_out == "write" else getattr(export, way_out)
+    with pytest.raises(ValueError, match=r"not as `Disclosure\.table` made it"):
+        send(Findings([forged]))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_findings_stored_under_earlier_rules_load_and_are_left_out():
+    with ZipFile(Path(__file__).parents[1] / "compatibility" / "format-1.zip") as archive:
+        name = next(name for name in archive.namelist() if name.endswith("findings.json"))
+        stored = json.loads(archive.read(name))
+    (table,) = json.loads(export.to_json(findings()))["tables"]
+    del table["stamp"]
+    old = stored | {"tables": [table], "answer": ["0 joined."]}
+    loaded = export.from_json(json.dumps(old).encode())
+    assert (loaded.tables, loaded.answer) == ([], [])
+    assert "made under earlier rules" in loaded.notices[0]
+
+
+def test_findings_with_no_table_leave_no_csv_file_behind(tmp_path):
+    written(tmp_path, findings())
+    page = written(tmp_path, Disclosure().about(10, findings()))
+    assert list(tmp_path.glob("*.csv")) == []
+    assert "There are no tables" in page and ".csv" not in page
 
 
 def test_a_long_table_is_cut_short_in_the_page_and_whole_in_its_csv(tmp_path):

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from liverfat import storage
+from liverfat import disclosure, storage
 from liverfat.findings import Chart, Findings, Table
 from liverfat.report import text
 
@@ -37,9 +37,12 @@ def write(
     """
     from liverfat.report.page import render
 
+    disclosure.check(findings)
     findings = replace(findings, tables=_named_apart(findings.tables))
     files = {f"{table.name}.csv": to_csv(table.frame) for table in findings.tables}
-    files |= {DICTIONARY: to_csv(_dictionary(findings.tables, simulated)), **findings.files}
+    if findings.tables:
+        files[DICTIONARY] = to_csv(_dictionary(findings.tables, simulated))
+    files |= findings.files
     if not tables_in:
         files["findings.json"] = to_json(findings)
     prefix = f"{tables_in}/" if tables_in else ""
@@ -71,12 +74,15 @@ def to_json(findings: Findings) -> bytes:
         frames = {"frame": _records(table.frame), "view": _records(table.view)}
         return vars(table) | frames | {"chart": table.chart and asdict(table.chart)}
 
+    disclosure.check(findings)
     files = {name: b64encode(data).decode() for name, data in findings.files.items()}
     parts = {"tables": [plain(table) for table in findings.tables], "files": files}
     return json.dumps(vars(findings) | parts, ensure_ascii=False, allow_nan=False).encode()
 
 
 def from_json(data: bytes) -> Findings:
+    """Stored findings, as far as today's rules let them be shown again."""
+
     def table(plain: dict[str, Any]) -> Table:
         chart = plain["chart"] and Chart(**_tuples(plain["chart"]))
         frames = {"frame": _frame(plain["frame"]), "view": _frame(plain["view"])}
@@ -84,11 +90,13 @@ def from_json(data: bytes) -> Findings:
 
     found = json.loads(data)
     files = {name: b64decode(data) for name, data in found["files"].items()}
-    return Findings(**found | {"tables": [table(each) for each in found["tables"]], "files": files})
+    tables = [table(each) for each in found["tables"]]
+    return disclosure.still_allowed(Findings(**found | {"tables": tables, "files": files}))
 
 
 def markdown(findings: Findings) -> str:
     """The answer and the headline table, for a terminal or a Prefect artifact."""
+    disclosure.check(findings)
     paragraphs = [_escaped(sentence) for sentence in findings.answer]
     shown = [table for table in findings.tables if table.shown and len(table.frame)]
     chosen = [table for table in shown if table.headline]
@@ -140,11 +148,12 @@ def _dictionary(tables: list[Table], simulated: bool) -> pd.DataFrame:
 
 
 def _listed(dictionary: str) -> set[str]:
-    """The tables that an earlier export wrote to this folder."""
+    """The tables that an earlier export wrote to this folder, and their dictionary."""
     with suppress(FileNotFoundError, UnicodeDecodeError, csv.Error):
         rows = csv.DictReader(io.StringIO(storage.read_bytes(dictionary).decode(), newline=""))
         names = {row.get("file") or "" for row in rows if "rows_are" in row}
-        return {name for name in names if re.fullmatch(r"[\w-]+\.csv", name)}
+        tables = {name for name in names if re.fullmatch(r"[\w-]+\.csv", name)}
+        return tables | {DICTIONARY} if tables else set()
     return set()
 
 

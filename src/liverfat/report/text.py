@@ -36,8 +36,8 @@ def rule(hidden_up_to: int | None) -> str:
     if hidden_up_to is None:
         return "Disclosure control was off: counts are exact."
     return (
-        f"Counts of 1 to {hidden_up_to} are hidden, and all others are rounded to the nearest "
-        f"{ROUND_TO}."
+        f"Counts of 0 to {hidden_up_to} are hidden, as are numbers that would reveal them. All "
+        f"other counts are rounded to the nearest {ROUND_TO}."
     )
 
 
