@@ -10,7 +10,7 @@ from liverfat import cluster, config
 from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.pipeline.stages import Around, Outcome, directly
-from liverfat.releases import erasure, ledger, log
+from liverfat.releases import erasure, ledger, log, search
 from liverfat.releases.drafts import Draft, receipt_url, transact
 from liverfat.releases.log import Commit, Receipt
 from liverfat.releases.models import TRAINED
@@ -67,7 +67,7 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, draft: Draft) 
             f"the next refresh would score those people again. Restore the lists. {_CONFIRM}"
         )
     with cluster.runner(settings.cluster, reach=[draft.probe()]) as run:
-        found = erasure.find(draft, listed, run)
+        found = search.find(draft, listed, run)
         current = head.find(None)
         sizes = [each.participants for each in ([current] if current else head.releases)]
         size = max(sizes, default=0)

@@ -23,7 +23,7 @@ from liverfat.releases.log import Commit
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-_AREAS = ("releases", "private", "work")
+_AREAS = ("releases", "private", "exports", "work")
 _TRIES = 10
 
 
@@ -60,6 +60,7 @@ class Draft:
     head: Commit
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
     folders: int = 0
+    exports: str | None = None  # Its folder under exports/, once that is written.
 
     @property
     def name(self) -> str:
@@ -85,7 +86,9 @@ class Draft:
 
     def commit(self, action: str, **changes: Any) -> Commit:
         stamp = {"number": self.head.number + 1, "time": log.now(), "writer": self.token}
-        commit = replace(self.head, **{"receipt": None, "action": action} | stamp | changes)
+        exports = self.exports or self.head.exports
+        usual = {"action": action, "receipt": None, "exports": exports}
+        commit = replace(self.head, **usual | stamp | changes)
         if not log.append(self.store, commit):
             raise Overtaken
         return commit
@@ -101,7 +104,7 @@ def _remove(store: str, unwanted: Callable[[str], bool], versions: bool = False)
 
 def sweep(store: str, head: Commit) -> None:
     """Delete what is dead, which completes a withdrawal; its receipt is the sign of that."""
-    kept = {release.folder for release in head.releases}
+    kept = {head.exports, *(release.folder for release in head.releases)}
 
     def dead(name: str) -> bool:
         number = _number(name)
@@ -143,5 +146,5 @@ def transact(store: str, work: Callable[[Draft], Result]) -> Result:
 
 def _abandon(draft: Draft, keep_parts: bool) -> None:
     storage.remove(draft.scratch)
-    if draft.folders and not keep_parts:
+    if (draft.folders or draft.exports) and not keep_parts:
         _remove(draft.store, lambda name: name.startswith(draft.name))

@@ -64,6 +64,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     models: list[StoredModel] = []
     withdrawn: Withdrawn = field(default_factory=Withdrawn)
     receipt: Receipt | None = None
+    exports: str = ""  # The folder under exports/ that remembers what has been exported.
 
     def find(self, name: str | None) -> Release | None:
         """The release of this name, or the current one."""
