@@ -1,9 +1,10 @@
 # The whole stack on one machine. docs/deployment.md shows how to use it.
 name: liverfat
 
+# The `prefect` service builds this image. The others share it, and never ask a registry for it.
 x-liverfat: &liverfat
   image: liverfat:0.2.0
-  build: { context: .., dockerfile: infra/Dockerfile }
+  pull_policy: never
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -59,6 +60,7 @@ services:
 
   prefect:
     <<: *liverfat
+    build: { context: .., dockerfile: infra/Dockerfile }
     command: prefect server start --host 0.0.0.0 --port 4200
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://postgres:${LIVERFAT_PASSWORD}@postgres:5432/postgres

@@ -36,10 +36,11 @@ def free_ports(count):
 class Seaweed:
     """A SeaweedFS of one's own, on loopback, to stop and start again."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, keys=()):
+        pairs = [("test", "test"), *keys]
         identity = {
             "name": "test",
-            "credentials": [{"accessKey": "test", "secretKey": "test"}],
+            "credentials": [{"accessKey": key, "secretKey": secret} for key, secret in pairs],
             "actions": ["Admin", "Read", "Write", "List", "Tagging"],
         }
         (folder / "identities.json").write_text(json.dumps({"identities": [identity]}))

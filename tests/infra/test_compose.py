@@ -36,6 +36,13 @@ def test_only_prefect_and_s3_are_published_and_only_on_loopback(services):
     assert published == {("prefect", "127.0.0.1"), ("seaweedfs", "127.0.0.1")}
 
 
+def test_the_image_is_built_once_and_never_pulled(services):
+    (builder,) = [service for service in services.values() if "build" in service]
+    ours = [service for service in services.values() if service["image"].startswith("liverfat")]
+    assert len(ours) > 1
+    assert {(each["image"], each["pull_policy"]) for each in ours} == {(builder["image"], "never")}
+
+
 def test_there_is_no_default_password(infra):
     refused = read(infra, "")
     assert refused.returncode

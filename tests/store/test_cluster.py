@@ -1,8 +1,12 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +19,7 @@ from liverfat.config import Cluster
 from liverfat.errors import InputError
 from liverfat.faults import Fault, Unreachable, without_values
 
+PATIENCE = 3
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
@@ -78,6 +83,107 @@ def test_a_worker_is_killed_in_mid_run(anywhere):
     assert killing.result() < 60
     anywhere.assert_equals_rebuild()
     assert len(storage.find(f"{anywhere.store}/releases")) == len(anywhere.manifest().files) + 1
+
+
+@pytest.fixture
+def dask(tmp_path, monkeypatch):
+    """Starts `dask scheduler` or `dask worker` as a process that can be frozen."""
+    monkeypatch.setattr("liverfat.cluster.watch._SHORTEST_SILENCE", PATIENCE)
+    started, file = [], f"{tmp_path}/scheduler.json"
+
+    def start(role, *options):
+        command = [sys.executable, "-m", "dask", role, "--scheduler-file", file, *options]
+        command += ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        started.append(subprocess.Popen(command, start_new_session=True))
+        return started[-1]
+
+    start.scheduler = start("scheduler", "--port=0")
+    start.settings = Cluster(scheduler_file=file, wait_seconds=PATIENCE)
+    with Client(scheduler_file=file, set_as_default=False) as start.client:
+        yield start
+    for process in started:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def ready_workers(dask, *options):
+    """Starts a worker for each option, and gives their process IDs once they have liverfat."""
+    for option in options:
+        dask("worker", "--nthreads=1", option)
+    dask.client.wait_for_workers(len(options), timeout=120)
+    dask.client.run(exec, "import liverfat.cluster")
+    return list(dask.client.run(os.getpid).values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("when", "nanny"), [("before", "--no-nanny"), ("during", "--nanny")])
+def test_a_frozen_workers_tasks_move(dask, when, nanny):
+    frozen, _ = ready_workers(dask, nanny, nanny)
+
+    def work(number):
+        if os.getpid() == frozen:
+            os.kill(frozen, signal.SIGSTOP)
+        time.sleep(0.1)
+        return -number
+
+    if when == "before":
+        os.kill(frozen, signal.SIGSTOP)
+    began = time.monotonic()
+    with runner(dask.settings) as run:
+        assert run(work, range(8), "") == [0, -1, -2, -3, -4, -5, -6, -7]
+    assert time.monotonic() - began < PATIENCE + 15  # Dask's shortest limit is 30 s.
+    assert frozen not in dask.client.run(os.getpid).values()
+
+
+@pytest.mark.slow
+def test_long_tasks_are_left_alone_even_if_they_hold_the_interpreter_lock(dask):
+    def work(holds_lock):
+        if holds_lock:
+            sys.setswitchinterval(60)  # The thread that sends heartbeats gets no turn.
+            end = time.monotonic() + PATIENCE + 2
+            while time.monotonic() < end:
+                pass
+            sys.setswitchinterval(0.005)
+        else:
+            time.sleep(PATIENCE + 2)
+        return os.getpid()
+
+    pids = ready_workers(dask, "--nanny", "--nanny")
+    with runner(dask.settings) as run:
+        assert set(run(work, [True, False], "")) <= set(pids)
+    assert set(dask.client.run(os.getpid).values()) == set(pids)
+
+
+@pytest.mark.slow
+def test_the_run_stops_if_the_scheduler_or_the_only_worker_freezes(dask):
+    (worker,) = ready_workers(dask, "--no-nanny")
+    with pytest.raises(Unreachable, match="did not answer"), runner(dask.settings) as run:
+        dask.scheduler.send_signal(signal.SIGSTOP)
+        run(abs, [1], "")
+    dask.scheduler.send_signal(signal.SIGCONT)
+    with pytest.raises(Unreachable, match="no worker"), runner(dask.settings) as run:
+        run(partial(os.kill, worker), [signal.SIGSTOP], "")
+
+
+@pytest.mark.parametrize("on", ["threads", "workers"])
+def test_after_a_failure_no_task_goes_on_writing(on, tmp_path):
+    def work(writes):
+        while writes:
+            storage.write_bytes(f"{tmp_path}/scratch/file", b"rows")
+        while not storage.exists(f"{tmp_path}/scratch/file"):
+            time.sleep(0.01)
+        raise InputError("Bad input.")
+
+    with local_cluster(2) if on == "workers" else nullcontext() as cluster:
+        with (
+            runner(Cluster(address=cluster and cluster.scheduler_address, threads=2)) as run,
+            pytest.raises(InputError, match="Bad input"),
+        ):
+            run(work, [False, True], "")
+        storage.remove(f"{tmp_path}/scratch")
+        time.sleep(0.1)
+        assert storage.children(str(tmp_path)) == []
 
 
 def connect(reach=(), **settings):

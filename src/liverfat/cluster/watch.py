@@ -31,9 +31,9 @@ class Watch:
         self.longest_silence = max(patience, _SHORTEST_SILENCE)
         self._heartbeats: dict[str, float] = {}  # By the scheduler's clock, which is not ours.
         self._heard: dict[str, float] = {}  # When each worker last showed life, by our clock.
-        self._any_heard = self._scheduler_heard = time.monotonic()
+        self._any_heard = time.monotonic()
+        self._asked: float | None = None  # When we sent a request that is still unanswered.
         self._has_workers = True  # Until the scheduler says otherwise.
-        self._is_restarting = False
         self._ended = threading.Event()
 
     @contextmanager
@@ -47,8 +47,8 @@ class Watch:
 
     @property
     def scheduler_is_silent(self) -> bool:
-        silence = time.monotonic() - self._scheduler_heard
-        return silence > self.longest_silence and not self._is_restarting
+        asked = self._asked
+        return asked is not None and time.monotonic() - asked > self.longest_silence
 
     def check(self) -> None:
         """Give up on a cluster that can do no work. Dask itself would wait for ever."""
@@ -70,8 +70,9 @@ class Watch:
             self._ended.wait(_ASK_SECONDS)
 
     def _look(self) -> None:
-        workers = self.client.scheduler_info(n_workers=-1)["workers"]
-        now = self._scheduler_heard = time.monotonic()
+        self._asked = self._asked or time.monotonic()
+        workers = self.client.scheduler_info(n_workers=-1).get("workers", {})
+        self._asked, now = None, time.monotonic()
         for address, worker in workers.items():
             if worker["last_seen"] != self._heartbeats.get(address):
                 self._heartbeats[address] = worker["last_seen"]
@@ -79,12 +80,8 @@ class Watch:
         self._has_workers = bool(workers)
         silent = [each for each in workers if now - self._heard[each] > self.longest_silence]
         if silent:
-            self._is_restarting = True
-            try:
-                with ThreadPoolExecutor(len(silent)) as pool:  # A whole machine's may freeze.
-                    list(pool.map(self._drop_if_frozen, silent))
-            finally:
-                self._scheduler_heard, self._is_restarting = time.monotonic(), False
+            with ThreadPoolExecutor(len(silent)) as pool:  # A machine's workers freeze together.
+                list(pool.map(self._drop_if_frozen, silent))
 
     def _drop_if_frozen(self, address: str) -> None:
         is_computing = self._is_computing(address)
