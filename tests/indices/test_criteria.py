@@ -13,12 +13,12 @@ LEVELS = {
     "sex": [FEMALE, MALE],
     "ethnicity": [WHITE, ASIAN, CHINESE],
     "bmi": [21, 23, 25, 30, 31],
-    "waist": [70, 80, 85, 90, 94, 95],
+    "waist": [70, 80, 85, 90, 92, 94, 95],
     "triglycerides": [1, 1.7],
     "hdl": [2, 1.3, 1.29, 1.1, 1.03, 1.02, 1],
     "sbp": [110, 130, 140],
     "dbp": [70, 85, 90],
-    "glucose": [5, 5.6, 6.2],
+    "glucose": [5, 5.6, 6.1],
     "hba1c": [35, 39],
     "diabetes": [0, 1],
     "bp_medication": [0, 1],
@@ -51,6 +51,8 @@ def metabolic_syndrome(p):
 
 def sld_class(p):
     waist, hdl, light, heavy = (80, 1.3, 140, 350) if p.sex == FEMALE else (94, 1.0, 210, 420)
+    if p.sex == MALE and p.ethnicity != WHITE:
+        waist = 90
     criteria = [
         p.bmi >= (25 if p.ethnicity == WHITE else 23) or p.waist > waist,
         sugar(p, 5.6) or p.hba1c >= 39,
@@ -65,11 +67,10 @@ def sld_class(p):
     return "MetALD" if any(criteria) and p.alcohol <= heavy else "ALD"
 
 
-DEFINITIONS = {
-    "metabolic_syndrome": metabolic_syndrome,
-    "sld_class": sld_class,
+CLASSES = {"metabolic_syndrome": metabolic_syndrome, "sld_class": sld_class}
+DEFINITIONS = CLASSES | {
     "hypertension": lambda p: pressure(p, 140, 90),
-    "impaired_glucose": lambda p: sugar(p, 110 / 18.016),
+    "impaired_glucose": lambda p: sugar(p, 6.1),
 }
 names = st.sampled_from(list(LEVELS))
 
@@ -89,7 +90,7 @@ def test_a_class_is_unknown_only_where_a_missing_input_could_change_it(person, m
     guesses = product(*(LEVELS[name] for name in missing))
     could_be = [SimpleNamespace(**person | dict(zip(missing, g, strict=True))) for g in guesses]
     known = measures(person | dict.fromkeys(missing))
-    for name, definition in DEFINITIONS.items():
+    for name, definition in CLASSES.items():
         answers = {definition(each) for each in could_be}
         assert plain(known.result(name)) == [answers.pop() if len(answers) == 1 else None]
 
@@ -122,3 +123,20 @@ def test_each_cut_off_alone_follows_the_definitions(sex):
 def test_steatosis_comes_from_the_best_imaging_and_else_from_fli(person, expected, source):
     person = WELL | {"steatosis": None, "bmi": 31} | person
     assert (value("sld_class", **person), value("sld_source", **person)) == (expected, source)
+
+
+@pytest.mark.parametrize(
+    ("person", "expected"),
+    [
+        ({"bmi": 31, "viral_hepatitis": 1}, "MASLD with other cause"),
+        ({"viral_hepatitis": 1}, "other cause"),
+        ({"bmi": 31, "alcohol": 200, "viral_hepatitis": 1}, "MetALD"),
+        ({"steatosis": 0, "viral_hepatitis": 1}, "none"),
+        ({"sbp": None, "viral_hepatitis": 1}, None),
+        ({"bmi": 31, "viral_hepatitis": 0}, "MASLD"),
+        ({"bmi": 31, "viral_hepatitis": None}, "MASLD"),
+        ({"viral_hepatitis": None}, "cryptogenic"),
+    ],
+)
+def test_a_known_other_cause_is_not_plain_masld_or_cryptogenic(person, expected):
+    assert value("sld_class", **WELL | person) == expected

@@ -22,7 +22,7 @@ PUBLISHED = [
     ("fib4", "2.02888", {"age": 35, "ast": 107, "alt": 104, "platelets": 181}),
     ("apri", "5.33", {"ast": 160, "platelets": 75}),
     ("nfs", "0.74", {"age": 60, "bmi": 30, "diabetes": 1, "ast": 60, "alt": 40, "platelets": 200,
-                     "albumin": 40}),
+                     "albumin": 40, "glucose": 7}),
 ]
 WOMAN = {
     "sex": FEMALE, "age": 50, "bmi": 30, "waist": 90, "triglycerides": 2, "hdl": 1.25, "ggt": 30,
@@ -114,6 +114,22 @@ def test_a_missing_input_gives_no_score_unless_it_cannot_matter(name):
         for variable in inputs_of(name):
             found = value(name, **person | {variable: None})
             assert found in (None, value(name, **person))
+
+
+@pytest.mark.parametrize(
+    ("name", "gaps"),
+    [
+        ("fsi", ["sbp", "dbp", "bp_medication"]),
+        ("nfs", ["glucose", "diabetes"]),
+        ("nafld_lfs", ["hdl", "triglycerides", "glucose", "sbp", "lipid_medication", "bmi"]),
+    ],
+)
+def test_a_gap_costs_the_sick_their_number_as_it_does_the_well(name, gaps):
+    sick = WOMAN | {"bp_medication": 1, "lipid_medication": 1, "dbp": 95}
+    assert value(name, **sick) is not None
+    for gap in gaps:
+        assert value(name, **sick | {gap: None}) is None
+        assert lacking(name, sick.keys() - {gap}) == [gap]
 
 
 def test_an_absent_diabetes_column_is_not_no_diabetes():

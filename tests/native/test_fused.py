@@ -9,7 +9,7 @@ from liverfat.indices.measures import Results
 from liverfat.indices.registry import CONSTANTS, FORMULAS, INDICES
 from liverfat.native import fused, fusion, loops
 from liverfat.partition import Labels
-from liverfat.variables import VARIABLES
+from liverfat.variables import US_UNITS, VARIABLES
 
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, 1e308, 0.1, 30.0]
@@ -123,7 +123,7 @@ def test_what_is_not_row_by_row_is_refused(function):
 
 def test_every_formula_can_be_fused():
     def formulas(variables):
-        results = Results(variables | CONSTANTS)
+        results = Results({**variables, **CONSTANTS, "stiffness_method": "fibroscan"})
         found = [*map(results.result, FORMULAS), *filter(None, map(results.band, INDICES))]
         return [each[0] if isinstance(each, tuple) else each for each in found]
 
@@ -133,4 +133,5 @@ def test_every_formula_can_be_fused():
         values = random.uniform(*variable.typical or (low, high), 5000)
         variables[name] = np.floor(values) if variable.levels else values.round(1)
         variables[name][random.random(5000) < 0.15] = np.nan
+    variables |= {name: random.choice([0, 1, np.nan], 5000) for name in US_UNITS.values()}
     assert_same(fused(formulas)(variables), formulas(variables))

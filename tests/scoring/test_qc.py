@@ -19,9 +19,8 @@ def test_any_notes_are_joined_in_order(seed, notes, rows, share):
 
 def test_a_gap_is_noted_only_where_it_cost_a_score():
     # With low HDL and raised triglycerides the syndrome is certain, whatever the pressure.
-    table = people(
-        3, sex="female", hdl_mmol_l=[1.0, 2.0, 2.0], triglycerides_mmol_l=2.0, sbp=[None, None, 150]
-    )
+    blood = {"hdl_mmol_l": [1.0, 2.0, 2.0], "triglycerides_mmol_l": 2.0, "glucose_mmol_l": 5.0}
+    table = people(3, sex="female", sbp=[None, None, 150], dbp=70, **blood)
     scores = liverfat.score(table).to_pydict()
     assert scores["metabolic_syndrome"] == [True, None, True]
     assert scores["qc"] == [None, "sbp missing", None]

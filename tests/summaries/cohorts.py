@@ -29,7 +29,7 @@ def described(cohort, models=()):
 
 def summary(cohort, control=EXACT, models=()):
     found, _, flow = described(cohort, models)
-    return summarise(State.of(found), flow, control)
+    return summarise(State.of(found), flow, control, models)
 
 
 def frames(findings):

@@ -35,6 +35,8 @@ def raw(nhanes):
         pd.read_sas(nhanes / f"P_{name}.xpt", index="SEQN", encoding="ascii") for name in names
     ]
     raw = pd.concat(tables, axis="columns").copy()
+    raw.loc[raw.RIDEXPRG == 1, ["BMXBMI", "BMXWAIST"]] = np.nan
+    raw["waist"] = tables[1].BMXWAIST  # As measured, pregnant or not.
     logit = 0.953 * np.log(raw.LBXTR) + 0.139 * raw.BMXBMI + 0.718 * np.log(raw.LBXSGTSI)
     fli = 100 / (1 + np.exp(15.745 - logit - 0.053 * raw.BMXWAIST))
     raw["fli"] = fli.where(raw.RIDAGEYR >= 18)
@@ -48,10 +50,12 @@ def test_flow(found, raw):
     for stage, people in {"read": raw, "scored": raw[raw.fli.notna()]}.items():
         assert flow.loc[stage].tolist() == people.groupby("RIAGENDR").size().tolist()
     assert flow.loc["unscored"].sum() == raw.fli.isna().sum()
+    reasons = found["participant_flow"].set_index("reason")["participants"]
+    assert reasons["pregnant"] == (raw.RIDEXPRG == 1).sum()
 
 
 def test_missingness(found, raw):
-    columns = {"waist": "BMXWAIST", "ggt": "LBXSGTSI", "triglycerides": "LBXTR"}
+    columns = {"waist": "waist", "ggt": "LBXSGTSI", "triglycerides": "LBXTR"}
     expected = raw.loc[raw.RIDAGEYR >= 18, list(columns.values())].isna().sum()
     missing = found["missingness"].set_index("variable")["missing"]
     assert missing[list(columns)].tolist() == expected.tolist()
@@ -101,7 +105,23 @@ def test_distributions(run, raw):
     np.testing.assert_allclose(table[QUARTILES], expected, rtol=1 / 512, atol=0.001)
 
 
-def test_classes(run):
+def test_classes_are_counted_among_those_with_every_input(run, nhanes):
     found, scores = run
-    counts = found["sld_class"].groupby("class")["participants"].sum().drop("unclassified")
-    assert counts.to_dict() == scores["sld_class"].value_counts().to_dict()
+    criteria = ["bmi", "waist", "triglycerides", "hdl", "glucose", "sbp", "dbp", "diabetes"]
+    criteria += ["bp_medication", "lipid_medication"]
+
+    def having(*names):
+        with open_cohort(survey(config.load([nhanes])), in_turn) as cohort:
+            return scores[scores.participant_id.isin(cohort.gather([], names).ids.to_pylist())]
+
+    counts = found["sld_class"].groupby("class")["participants"].sum()
+    expected = having(*criteria, "hba1c", "alcohol")["sld_class"].value_counts()
+    assert counts[counts > 0].to_dict() == expected[expected > 0].to_dict()
+    syndrome = found["score_bands"].query("score == 'metabolic_syndrome'")["participants"]
+    assert syndrome.tolist() == having(*criteria).groupby("metabolic_syndrome").size().tolist()
+
+
+def test_stiffness_takes_fibroscans_cut_offs(found):
+    # From a separate pandas calculation.
+    grades = found["score_bands"].query("score == 'fibrosis_grade'")
+    assert grades["participants"].tolist() == [7040, 280, 258, 190]

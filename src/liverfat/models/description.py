@@ -17,7 +17,7 @@ def describe(model: Model, *, trained_here: bool = False, takes_panel: bool = Fa
         f"It was trained on {_population(model, trained_here)}.",
     ]
     if description:
-        sentences.append(f"Its file says: “{description}”")
+        sentences.append(f"Its file describes it so: “{description}”")
     if takes_panel:
         sentences.append(panel_notice(model))
     return " ".join(sentences)

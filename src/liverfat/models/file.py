@@ -7,7 +7,7 @@ import msgspec
 
 from liverfat import records, storage
 from liverfat.errors import InputError
-from liverfat.models.base import FORMAT_VERSION, Model
+from liverfat.models.base import FORMAT_VERSION, Model, Provenance
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.mars.model import MarsModel
 from liverfat.models.qus.model import QusModel
@@ -23,10 +23,10 @@ def bundled() -> list[str]:
 def bundled_name(model: Model) -> str | None:
     """The name of the bundled model that this is a copy of, whichever version shipped it."""
 
-    def origin(each: Model) -> tuple[str, str]:
-        return each.provenance.description, each.provenance.fingerprint
+    def fit(each: Model) -> str:
+        return digest(msgspec.structs.replace(each, provenance=Provenance()))
 
-    return next((name for name in bundled() if origin(load(name)) == origin(model)), None)
+    return next((name for name in bundled() if fit(load(name)) == fit(model)), None)
 
 
 def kind_of(model: Model) -> str:
