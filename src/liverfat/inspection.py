@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from os.path import commonprefix
 from typing import Any
 
@@ -14,11 +15,15 @@ from liverfat.indices.registry import INDICES, lacking
 from liverfat.models.fli_plus.options import FEATURE_SETS
 from liverfat.native import fused
 from liverfat.partition import Bytes, Floats, Mask, Partition, Problem
-from liverfat.sources import profile
-from liverfat.sources.fields import Number
+from liverfat.scoring import index_gaps
+from liverfat.sources import advice, profile
+from liverfat.sources.binding import numbers
 from liverfat.sources.layout import Layout
 from liverfat.sources.rules import rules_of
-from liverfat.variables import VARIABLES, squash
+from liverfat.sources.tally import ColumnFault
+from liverfat.variables import ID, VARIABLES, squash
+
+Counts = dict[str, Counter[float | str]]
 
 # Dropping these bits of a float32 leaves a median within 0.05%, from counts alone.
 _DROPPED_BITS = 13
@@ -34,9 +39,9 @@ def _rounded(values: Floats, problems: Bytes) -> tuple[NDArray[np.uint32], Mask]
     return np.where(np.isnan(values), _UNKNOWN, rounded), faulty
 
 
-def _count(batches: Iterator[Partition]) -> dict[str, Counter[float | str]]:
+def _count(batches: Iterator[Partition]) -> Counts:
     """For each variable, how many people have each rounded value, and each problem."""
-    found: dict[str, Counter[float | str]] = {}
+    found: Counts = {}
     for people in batches:
         for name, values in people.values.items():
             rounded, faulty = _rounded(values, people.problems_of(name))
@@ -68,8 +73,8 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
         for key in layout.recipe.behind([name])
         if name in (key, layout.recipe.rules[key].measures)
     ]
-    fields = [part.fields.get(key) for part in layout.parts for key in own]
-    units = [unit.label for each in fields if isinstance(each, Number) for unit in each.units]
+    fields = [part.fields[key] for part in layout.parts for key in own if key in part.fields]
+    units = [unit.label for each in numbers(fields) for unit in each.units]
     variable = VARIABLES.get(name)
     # The median of a few people is one person's value.
     is_number = name not in layout.recipe.texts and not (variable and variable.levels)
@@ -87,23 +92,41 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
     }
 
 
+def _read_what_can_be(layout: Layout) -> tuple[Layout, list[Counts], list[dict[str, Any]]]:
+    """The layout with every fault that reading finds, the other variables' counts, and matches."""
+    cannot_be_joined = ID in layout.faults and len(layout.parts) > 1
+    while (readable := _readable(layout)) and not cannot_be_joined:
+        try:
+            with opened(replace(layout, mistakes=[]), readable) as cohort:
+                return layout, cohort.map(_count, readable, "Inspecting"), cohort.matches
+        except ColumnFault as fault:
+            found = {fault.field: fault.reason} | advice.faults_in_first_rows(layout)
+            if found.keys() <= layout.faults.keys():
+                raise
+            layout = replace(layout, faults=found | layout.faults)
+    return layout, [], []
+
+
+def _readable(layout: Layout) -> list[str]:
+    names = (name for name in (*VARIABLES, *sorted(layout.extras)) if name in layout.variables)
+    return [name for name in names if not layout.faults_of([name])]
+
+
 def inspect(layout: Layout) -> dict[str, Any]:
-    present = [name for name in (*VARIABLES, *sorted(layout.extras)) if name in layout.variables]
-    readable = [name for name in present if not layout.faults_of([name])]
-    with opened(layout, readable) as cohort:
-        results = cohort.map(_count, readable, "Inspecting")
+    layout, results, matches = _read_what_can_be(layout)
+    readable = _readable(layout)
     counts = {name: Counter[float | str]() for name in readable}
     for result in results:
         for name, counter in result.items():
             counts[name].update(counter)
     root = "/".join(commonprefix([file.url.split("/")[:-1] for file in layout.files])) + "/"  # noqa: RUF071
-    gaps = {name: lacking(name, readable) for name in INDICES}
+    gaps = index_gaps(layout, readable)
     imaged = "pdff" in readable or "cap" in readable
     wished = (gap for name in FEATURE_SETS["model3"] for gap in lacking(name, readable))
     return {
         "profile": layout.profile_name,
         "participants": max(counter["all"] for counter in counts.values()) if counts else 0,
-        "tables": cohort.matches,
+        "tables": matches,
         "variables": [_describe(layout, name, counts[name], root) for name in readable],
         "scores": [name for name in INDICES if not gaps[name]],
         "lacking": {name: missing for name, missing in gaps.items() if missing},
@@ -111,7 +134,8 @@ def inspect(layout: Layout) -> dict[str, Any]:
             "training_lacks": gaps["fli"] + ([] if imaged else ["pdff or cap"]),
             "inputs_absent": list(dict.fromkeys(wished)),
         },
-        "problems": layout.faults_of(present),
+        "problems": list(dict.fromkeys([*layout.mistakes, *layout.faults.values()])),
+        "suggested_columns": advice.suggested_columns(layout, layout.faults),
     }
 
 
@@ -122,7 +146,7 @@ def field_list(settings: Settings) -> list[dict[str, Any]]:
     titles = {squash(field): title for field, title in loaded.titles.items()}
     visits: dict[str, set[int]] = {rules.id_columns[0]: set()}
     for name, rule in rules.by_name.items():
-        named = [*rule.choices, *rule.repeats, *filter(None, [rule.dated_by])]
+        named = [*rule.references, *rule.repeats, *filter(None, [rule.dated_by])]
         if not loaded.columns.keys() & VARIABLES.keys() and not named:
             named = [VARIABLES[name].tidy_name]
         for field in named:

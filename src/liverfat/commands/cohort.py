@@ -97,6 +97,7 @@ def _settings(args: Arguments) -> dict[str, Any]:
 def score(args: Arguments) -> None:
     """Score a cohort once, with no store."""
     from liverfat import api, oneoff, scoring
+    from liverfat.sources.advice import suggested_columns
 
     if args.json and args.output == "-":
         raise InputError("--json and -o - both use standard output. Choose one.")
@@ -107,6 +108,8 @@ def score(args: Arguments) -> None:
     marked = " simulated" if layout.simulated else ""
     for notice in plan.notices:
         print(notice, file=sys.stderr)
+    if "fli" not in plan.indices and not args.scores and (near := suggested_columns(layout)):
+        print(near, file=sys.stderr)
     if not models and not args.scores and plan.main == "fli":
         print("There is no FLI+, as that needs --model.", file=sys.stderr)
     print(
@@ -185,10 +188,12 @@ def evaluate(args: Arguments) -> None:
 
 def inspect(args: Arguments) -> None:
     """Show which column became which variable, and what can be scored."""
-    from liverfat import api, config, inspection
+    from liverfat import config, inspection
+    from liverfat.sources.layout import survey
 
+    settings = config.override(config.load(args.cohort), _settings(args))
     if args.fields:
-        fields = inspection.field_list(config.override(config.load(args.cohort), _settings(args)))
+        fields = inspection.field_list(settings)
         if args.json:
             print_json(fields)
             return
@@ -197,13 +202,18 @@ def inspect(args: Arguments) -> None:
         return
     if not args.cohort:
         raise InputError("Name a cohort, or use --fields with --profile to list what to extract.")
-    found = inspection.inspect(api.lay_out(args.cohort, _settings(args)))
+    layout = survey(settings, strict=False)
+    for notice in (f"Reading with the {layout.profile_name} profile.", *layout.notices):
+        print(notice, file=sys.stderr)
+    found = inspection.inspect(layout)
     if args.json:
         print_json(found)
     else:
         _print_inspection(found)
     if found["problems"]:
-        raise InputError("\n".join(found["problems"]))
+        raise layout.refusal(*found["problems"])
+    if found["suggested_columns"] and not args.json:
+        print(f"\n{found['suggested_columns']}")
 
 
 def _print_inspection(found: dict[str, Any]) -> None:

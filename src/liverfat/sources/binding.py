@@ -1,7 +1,7 @@
 """From a rule and the columns that it found in one file to a way of reading them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from liverfat.sources.cells import token
 from liverfat.sources.formats.base import Source
 from liverfat.sources.header import Column, Header
 from liverfat.sources.profile import Code, Rule
-from liverfat.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable, squash
+from liverfat.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable
 
 # Labels that need no `codes`, besides each level's own name. Bare numbers never say a sex.
 _USUAL_LABELS = {
@@ -32,6 +32,7 @@ _USUAL_LABELS = {
     "mixed": ("multiracial",),
     "other": ("other ethnic group",),
 }
+_TO_FILL_IN = "?"
 _PADDED = re.compile(r"0\d+")
 
 
@@ -78,19 +79,39 @@ class Binder:
             f'as in {name} = {{ column = "{columns[0].name}", unit = "..." }}.'
         )
 
+    def doubt(self, name: str, columns: Sequence[Column]) -> fields.Unreadable:
+        listed = " and ".join(repr(column.name) for column in columns[:6])
+        reason = (
+            f"In {self.source.file.url}, {listed} may hold {name}, but liverfat cannot be sure of "
+            f"the name. Under [columns], name the column or set {name} = false."
+        )
+        return fields.Unreadable(name, self.source.file.url, tuple(columns), frozenset(), reason)
+
     def bind(self, name: str, rule: Rule, as_text: bool) -> fields.Field:
-        columns, order = tuple(self.found[name]), self.settings.date_order
+        """How to read a field, or why it cannot be read."""
+        url, columns = self.source.file.url, tuple(self.found[name])
+        variants: dict[tuple[int, str], list[Column]] = {}
+        for column in columns:
+            variants.setdefault((column.synonym, column.suffix), []).append(column)
+        try:
+            members = tuple(self._bind(name, rule, each, as_text) for each in variants.values())
+        except InputError as error:
+            return fields.Unreadable(name, url, columns, frozenset(), str(error))
+        if len(members) == 1:
+            return members[0]
+        are_copies = any(column.suffix for column in columns)
+        return fields.Pooled(name, url, columns, frozenset(), members, are_copies)
+
+    def _bind(self, name: str, rule: Rule, found: Sequence[Column], as_text: bool) -> fields.Field:
+        columns, order = tuple(found), self.settings.date_order
         common = (name, self.source.file.url, columns, _tokens(rule.missing))
         variable = VARIABLES.get(rule.measures or name, Variable(name, name))
         if rule.any_of:
             if len({column.slot for column in columns}) < len(columns):
                 self._refuse_twins(name, columns)
-            starred = [code for code in rule.any_of if str(code).endswith("*")]
-            wanted = _tokens(code for code in rule.any_of if code not in starred)
             others = None if rule.others is None else _tokens(rule.others)
             dates = tuple(self.header.find(rule.dated_by, rule.instance)) if rule.dated_by else ()
-            prefixes = tuple(squash(str(code)) for code in starred)
-            return fields.Mention(*common, wanted, prefixes, others, dates, order)
+            return fields.Mention(*common, cells.CodeList.of(rule.any_of), others, dates, order)
         is_number = not (rule.codes or variable.levels or as_text or rule.type == "date")
         self.single(name, columns, repeats=is_number)
         if rule.type == "date":
@@ -102,8 +123,8 @@ class Binder:
             return fields.Words(*common)
         units = tuple(self._unit(name, variable, rule, column) for column in columns)
         fit = None
-        if name == "attenuation" and self.found.get("attenuation_r2"):
-            fit = cast(fields.Number, self.bind("attenuation_r2", Rule(), as_text=False))
+        if name == "attenuation" and (fits := self.found.get("attenuation_r2")):
+            fit = cast(fields.Number, self._bind("attenuation_r2", Rule(), fits, as_text=False))
             self._check_pairs(columns, fit.columns)
         return fields.Number(*common, variable, units, self._decimal, rule.check_unit, fit)
 
@@ -118,7 +139,7 @@ class Binder:
         known = " or ".join(repr(unit.label) for unit in variable.units)
         if variable.name not in VARIABLES:
             return variable.units[0]
-        if rule.unit is not None:
+        if rule.unit not in (None, _TO_FILL_IN):
             if unit := variable.find_unit(rule.unit):
                 return unit
             raise InputError(f"{rule.unit!r} is not a unit of {variable.name}. Use {known}.")
@@ -127,21 +148,36 @@ class Binder:
         if variable.unit_optional:
             return variable.units[0]
         raise InputError(
-            f"Column {column.name!r} of {self.source.file.url} does not state its unit, and "
-            f"liverfat never guesses one. Rename it, as in {variable.tidy_name}, or under "
-            f'[columns] in a cohort file set {name} = {{ column = "{column.name}", unit = '
-            f'"{variable.unit}" }}. Its units are {known}; {name} = false leaves it out.'
+            f"Column {column.name!r} of {self.source.file.url} does not state its unit. Rename "
+            f"it, as in {variable.tidy_name}, or give its unit under [columns]."
         )
 
 
 def unit_companions(bound: Iterable[fields.Field]) -> dict[str, fields.Field]:
     """A field for each variable that a file holds in US units."""
-    companions: dict[str, fields.Field] = {}
+    return {
+        US_UNITS[field.variable.name]: fields.Always(field.name, field.url, (), frozenset())
+        for field in numbers(bound)
+        if field.variable.name in US_UNITS and field.units[0] != field.variable.units[0]
+    }
+
+
+def numbers(bound: Iterable[fields.Field]) -> Iterator[fields.Number]:
+    """The measurements among some fields, and within them."""
     for field in bound:
-        if isinstance(field, fields.Number) and field.units[0] != field.variable.units[0]:
-            if name := US_UNITS.get(field.variable.name):
-                companions[name] = fields.Always(name, field.url, (), frozenset())
-    return companions
+        if isinstance(field, fields.Pooled):
+            yield from numbers(field.members)
+        elif isinstance(field, fields.Number):
+            yield field
+
+
+def usual_codes(levels: Sequence[str]) -> dict[str, float]:
+    """The position of the level that each usual label stands for."""
+    return {
+        token(label): float(position)
+        for position, level in enumerate(levels)
+        for label in (level, *_USUAL_LABELS.get(level, ()))
+    }
 
 
 def _codes(name: str, rule: Rule, levels: tuple[str, ...]) -> dict[str, float]:
@@ -152,12 +188,8 @@ def _codes(name: str, rule: Rule, levels: tuple[str, ...]) -> dict[str, float]:
     if levels == YES_NO:
         position |= {"false": 0.0, "true": 1.0}
     # With codes given, a bare number means only what they say.
-    codes = {
-        token(label): position[token(level)]
-        for level in levels
-        for label in (level, *_USUAL_LABELS.get(level, ()))
-        if not (rule.codes and label.isdigit())
-    }
+    usual = usual_codes(levels).items()
+    codes = {key: at for key, at in usual if not (rule.codes and key in ("0", "1"))}
     stated: dict[str, float] = {}
     for level, listed in rule.codes.items():
         number = position.get(token(level))
@@ -168,7 +200,8 @@ def _codes(name: str, rule: Rule, levels: tuple[str, ...]) -> dict[str, float]:
             raise InputError(
                 f"The codes of {name} name {level!r}. Use {', '.join(levels) or 'numbers'}."
             )
-        for key in _tokens(listed if isinstance(listed, list) else [listed]):
+        given = listed if isinstance(listed, list) else [listed]
+        for key in _tokens(code for code in given if code != _TO_FILL_IN):
             if stated.setdefault(key, number) != number:
                 raise InputError(f"The codes of {name} give one code two meanings. List it once.")
     return codes | stated

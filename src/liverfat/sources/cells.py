@@ -1,10 +1,11 @@
 """From a column's cells, typed or text, to numbers and categories."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, nan
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,10 @@ from liverfat.variables import Unit, squash
 
 Decimal = Literal[".", ","] | None
 
-_BLANK = {"", "na", "nan", "nat", "null", "none", "missing", "donotknow", "prefernottoanswer"}
+_BLANK = {"", "na", "nan", "nat", "null", "none", "missing"}
+_BLANK |= {"donotknow", "dontknow", "prefernottoanswer", "refused"}
+# pandas reads the zero of a SAS transport file as 5.4e-79, and writes that out again.
+NEAR_ZERO = 1e-70
 _NUMBER = re.compile(r"([<>≤≥]?)=?([-+]?[\d.,]*\d[.,]?(?:e[-+]?\d+)?)%?", re.IGNORECASE | re.ASCII)
 _SPACERS = str.maketrans({"−": "-"} | dict.fromkeys(" \t\xa0\u202f'’"))
 _SPACERS |= str.maketrans("０１２３４５６７８９．，", "0123456789.,")
@@ -35,10 +39,27 @@ def token(cell: object) -> str:
     """A code or label as it is compared: 1, 1.0, "1" and True agree, and a blank is empty."""
     text = str(int(cell) if isinstance(cell, bool) else cell).strip()
     try:
-        text = f"{float(text) + 0:.15g}"
+        text = "0" if abs(float(text)) < NEAR_ZERO else f"{float(text):.15g}"
     except ValueError:
         text = squash(text)
     return "" if text in _BLANK else text
+
+
+@dataclass(frozen=True)
+class CodeList:
+    """Codes and labels to look for. One that ends in a star stands for all that start so."""
+
+    whole: frozenset[str]
+    prefixes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, codes: Collection[object]) -> Self:
+        starred = [str(code) for code in codes if str(code).endswith("*")]
+        whole = frozenset(token(code) for code in codes if code not in starred)
+        return cls(whole, tuple(map(squash, starred)))
+
+    def __contains__(self, cell: object) -> bool:
+        return (key := token(cell)) in self.whole or key.startswith(self.prefixes)
 
 
 def decimal_mark(cells: Iterable[str]) -> Decimal:

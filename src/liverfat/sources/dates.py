@@ -18,8 +18,15 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d\d")
 
 
-def _day_first(cells: list[Any]) -> bool:
+def needs_order(column: pa.Array) -> bool:
+    """Whether any date ends with its year, and so may start with its day or its month."""
+    is_text = not pa.types.is_date32(column.type)
+    return is_text and any(_YEAR_LAST.match(str(cell).strip()) for cell in distinct(column)[2])
+
+
+def proven_order(column: pa.Array) -> str:
     """The order that the dates themselves prove."""
+    cells = distinct(column)[2]
     pairs = [
         tuple(map(int, m.groups())) for cell in cells if (m := _YEAR_LAST.match(str(cell).strip()))
     ]
@@ -29,7 +36,7 @@ def _day_first(cells: list[Any]) -> bool:
             'has dates that could put the day or the month first. Set date_order = "day-first" or '
             '"month-first"'
         )
-    return True in proven
+    return "day-first" if True in proven else "month-first"
 
 
 @lru_cache(maxsize=2**16)
@@ -52,7 +59,7 @@ def days(column: pa.Array, order: str | None) -> Reading:
         known = arrays.known(column)
         counted = arrays.to_numpy(column.view(pa.int32()))
         return Reading(np.where(known, counted, nan), (~known).view(np.uint8))
-    day_first = order == "day-first" if order else _day_first(distinct(column)[2])
+    day_first = (order or proven_order(column)) == "day-first"
 
     def meaning(cell: Any) -> tuple[float, Problem]:
         if not token(cell):

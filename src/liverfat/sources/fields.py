@@ -1,20 +1,21 @@
 """Fields: what one table's columns say about each person, before tables are joined."""
 
+import re
 from dataclasses import dataclass
 from math import inf, nan
 from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from liverfat import arrays
-from liverfat.errors import InputError
-from liverfat.partition import Problem, Reading
+from liverfat.partition import Floats, Problem, Reading
 from liverfat.sources import cells, dates, lists
-from liverfat.sources.cells import token
+from liverfat.sources.cells import CodeList, token
 from liverfat.sources.formats.base import Columns
 from liverfat.sources.header import Column
-from liverfat.sources.tally import Tally
+from liverfat.sources.tally import ColumnFault, Tally
 from liverfat.variables import VARIABLES, Unit, Variable
 
 RELIABLE_R2 = 0.7
@@ -39,11 +40,12 @@ class Field:
         try:
             return self._read(batch, tally)
         except cells.Ambiguous as error:
-            raise InputError(f"{self._place(self._parsed_column)} {error}.") from None
+            raise ColumnFault(self.name, f"{self._place(self._parsed_column)} {error}.") from None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
-            raise InputError(
+            raise ColumnFault(
+                self.name,
                 f"{self._place(self.columns[0])} is of a type that cannot hold {self.name}. Choose "
-                "another under [columns]."
+                "another under [columns].",
             ) from None
 
     def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
@@ -66,10 +68,11 @@ class Field:
 
         reading = cells.translate(column, meaning)
         if reading.problems.max(initial=0) == Problem.UNREADABLE:
-            raise InputError(
+            raise ColumnFault(
+                self.name,
                 f"{self._place(self.columns[0])} holds codes or labels that are not known for "
                 f"{self.name}. State them under [columns], as in {self.name} = {{ column = "
-                f'"{self.columns[0].name}", {example}, missing = [...] }}.'
+                f'"{self.columns[0].name}", {example}, missing = [...] }}.',
             )
         return reading
 
@@ -93,7 +96,9 @@ class Number(Field):
         for column, unit in zip(self.columns, self.units, strict=True):
             raw, known, problems = cells.numbers(batch[column.position], self.decimal, self.missing)
             if self.check_unit and self.variable.name in VARIABLES:
-                tally.weigh(self._place(column), self.variable, unit, raw, known)
+                tally.weigh(f"{self.name}: {self._place(column)}", self.variable, unit, raw, known)
+            if self.variable.plausible[0] <= 0:
+                raw = np.where(np.abs(raw) < cells.NEAR_ZERO, 0, raw)
             readings.append(cells.measure(raw, known, problems, unit, self.variable.plausible))
         return readings
 
@@ -129,13 +134,60 @@ class Always(Field):
 
 
 @dataclass(frozen=True)
+class Unreadable(Field):
+    """Columns that were found but cannot be read. That matters only if they are needed."""
+
+    reason: str
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        raise ColumnFault(self.name, self.reason)
+
+
+@dataclass(frozen=True)
+class Pooled(Field):
+    """One field under several names, of which each person takes the first that has a value."""
+
+    members: tuple[Field, ...]
+    must_agree: bool  # As copies of one column should.
+
+    @property
+    def positions(self) -> list[int]:
+        return [at for member in self.members for at in member.positions]
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
+        pooled, *others = (member.read(batch, tally) for member in self.members)
+        for other in others:
+            pooled, clash = pool(pooled, other)
+            if clash and self.must_agree:
+                listed = " and ".join(repr(column.name) for column in self.columns)
+                raise ColumnFault(
+                    self.name,
+                    f"In {self.url}, {listed} could each be {self.name}, and they disagree. "
+                    "Choose one under [columns].",
+                )
+        return pooled
+
+
+def pool(a: Reading | pa.Array, b: Reading | pa.Array) -> tuple[Reading | pa.Array, bool]:
+    """The first with its gaps filled from the second, and whether they disagree on anyone."""
+    if isinstance(a, Reading):
+        gap = a.problems == Problem.MISSING
+        pooled = Reading(np.where(gap, b.values, a.values), np.where(gap, b.problems, a.problems))
+        return pooled, bool((np.abs(a.values - b.values) > 1e-6 * np.abs(a.values)).any())
+    import pyarrow.compute as pc
+
+    return pc.coalesce(a, b), pc.not_equal(a, b).true_count > 0
+
+
+@dataclass(frozen=True)
 class Category(Field):
     codes: dict[str, float]
     levels: tuple[str, ...]
     as_text: bool
 
     def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
-        example = ", ".join(f"{level} = ..." for level in self.levels)
+        meanings = self.levels or [f'"{each:g}"' for each in sorted(set(self.codes.values()))]
+        example = ", ".join(f"{meaning} = ..." for meaning in meanings)
         reading = self._decode(batch[self.positions[0]], self.codes, f"codes = {{ {example} }}")
         if not self.as_text:
             return reading
@@ -167,8 +219,7 @@ class Date(Field):
 class Mention(Field):
     """Whether a list holds one of some codes or, given dates, the first day that it did."""
 
-    wanted: frozenset[str]
-    prefixes: tuple[str, ...]
+    wanted: CodeList
     others: frozenset[str] | None  # The rest of a closed list, in which a blank is unknown.
     dates: tuple[Column, ...]
     order: str | None
@@ -183,20 +234,19 @@ class Mention(Field):
     def _parsed_column(self) -> Column:
         return (self.dates or self.columns)[0]
 
-    def _is_wanted(self, cell: Any) -> bool:
-        return (key := token(cell)) in self.wanted or key.startswith(self.prefixes)
+    def _is_wanted(self, cell: object) -> tuple[float, Problem]:
+        # An open list has no check on its labels, so it must not miss one that follows a comma.
+        pieces = re.split("[,;]", str(cell)) if self.others is None and not self.dates else []
+        return any(each in self.wanted for each in (cell, *pieces)), Problem.NONE
 
     def _read(self, batch: Columns, tally: Tally) -> Reading:
         rows = len(batch[self.positions[0]])
         items = lists.items({column.slot: batch[column.position] for column in self.columns})
-        hit = cells.translate(items.cells, lambda cell: (self._is_wanted(cell), Problem.NONE))
-        hits = hit.values == 1
-        values = np.full(rows, inf if self.dates else 0.0 if self.others is None else nan)
+        hits = cells.translate(items.cells, self._is_wanted).values == 1
         if self.dates:
-            when = lists.items({column.slot: batch[column.position] for column in self.dates})
-            paired = np.isin(when.rows << 32 | when.places, (items.rows << 32 | items.places)[hits])
-            np.fmin.at(values, when.rows[paired], dates.days(when.cells, self.order).values[paired])
+            values = self._first_days(batch, items.rows[hits], items.places[hits], rows)
         else:
+            values = np.full(rows, 0.0 if self.others is None else nan)
             if self.others is not None:
                 rest = items.cells.filter(arrays.to_arrow(~hits))
                 closed = self._decode(
@@ -205,3 +255,20 @@ class Mention(Field):
                 values[items.rows[~hits][closed.problems == Problem.NONE]] = 0
             values[items.rows[hits]] = 1
         return Reading(values, np.isnan(values).view(np.uint8))
+
+    def _first_days(
+        self, batch: Columns, owners: NDArray[np.int64], places: NDArray[np.int64], rows: int
+    ) -> Floats:
+        """Each person's first day among the items at `places`. Few have any, so few are read."""
+        columns = {column.slot: batch[column.position] for column in self.dates}
+        concerned = np.unique(owners)
+        picked = arrays.to_arrow(concerned)
+        when = lists.items({slot: column.take(picked) for slot, column in columns.items()})
+        order = self.order
+        if not order and dates.needs_order(when.cells):
+            order = dates.proven_order(lists.items(columns).cells)
+        whose = concerned[when.rows]
+        paired = np.isin(whose << 32 | when.places, owners << 32 | places)
+        first = np.full(rows, inf)
+        np.fmin.at(first, whose[paired], dates.days(when.cells, order).values[paired])
+        return first

@@ -1,7 +1,9 @@
 """What a cohort's headers say: its profile, its tables and its variables."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,20 +11,21 @@ import msgspec
 
 from liverfat.config import Settings
 from liverfat.errors import InputError
-from liverfat.sources import files, profile
-from liverfat.sources.binding import Binder, unit_companions
+from liverfat.sources import advice, files, profile
+from liverfat.sources.arranging import arrange
 from liverfat.sources.formats import open_source
 from liverfat.sources.formats.base import Source
 from liverfat.sources.formats.sheets import Memory
 from liverfat.sources.header import Column
-from liverfat.sources.ids import POINT_ZERO
-from liverfat.sources.matching import Match, best_match
+from liverfat.sources.matching import best_match
+from liverfat.sources.overlaps import refuse_overlaps
 from liverfat.sources.part import Part
 from liverfat.sources.recipe import Recipe
 from liverfat.sources.rules import rules_of
+from liverfat.sources.tally import ColumnFault
 from liverfat.sources.where import Where
 from liverfat.storage import File
-from liverfat.variables import ID, SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
+from liverfat.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 
 # A store may lie inside an input folder, and what it holds is not input.
 _STORE_FOLDERS = ("releases", "private", "work", "models")
@@ -38,6 +41,8 @@ class Layout:
     extras: frozenset[str]
     where: Where
     faults: dict[str, str]  # Why a field cannot be read. It matters only if the field is needed.
+    mistakes: list[str]  # What stops any run, whichever fields it needs.
+    absent_visits: list[str]
     notices: list[str]
     reading_key: str  # Changes with anything, but the files, that could change what is read.
 
@@ -55,12 +60,17 @@ class Layout:
 
     @property
     def stiffness_method(self) -> profile.StiffnessMethod | None:
-        """As stated, or else as shown by the one device whose readings share its file."""
+        """As stated, or else as shown by its name, or by the one device that shares its file."""
         if "stiffness" not in self.variables:
             return None
         if stated := self.recipe.rules["stiffness"].method:
             return stated
-        beside = {name for part, _ in self.origins(["stiffness"]) for name in part.fields}
+        origins = self.origins(["stiffness"])
+        if re.search("fibroscan", squash(origins[0][1].name)):
+            return "fibroscan"
+        if re.search("swe|shearwave", squash(origins[0][1].name)):
+            return "shear-wave"
+        beside = {name for part, _ in origins for name in part.fields}
         has_cap, has_ultrasound = "cap" in beside, bool(beside & {"attenuation", "backscatter"})
         if has_cap == has_ultrasound:
             return None
@@ -77,10 +87,36 @@ class Layout:
     def faults_of(self, variables: Iterable[str]) -> list[str]:
         return [self.faults[name] for name in self.recipe.behind(variables) if name in self.faults]
 
+    @property
+    def unread(self) -> list[str]:
+        """The variables that no column gives, and that the user has not left out."""
+        read = self.recipe.fields | self.recipe.formulas.keys()
+        return [name for name in VARIABLES if name in self.recipe.rules and name not in read]
+
+    def refusal(self, *causes: str) -> InputError:
+        """An error that also tells of every other problem, so that one edit can mend them all."""
+        return InputError(advice.explain(self, [*causes, *self.mistakes]))
+
     def check(self, variables: Iterable[str]) -> None:
         """Refuse variables whose columns cannot be read, such as one with no stated unit."""
-        if faults := self.faults_of(variables):
-            raise InputError(faults[0])
+        if self.mistakes or self.faults_of(variables):
+            raise self.refusal()
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        """While rows are read, add every other problem to the first that a column has."""
+        try:
+            yield
+        except ColumnFault as fault:
+            raise ColumnFault(fault.field, fault.reason, str(self.refusal(fault.reason))) from None
+
+    def with_tables_apart(self) -> "Layout":
+        """For files that were taken for parts but hold the same people: only like ones stay so."""
+        tables: dict[frozenset[str], list[Part]] = {}
+        for part in self.parts:
+            names = (column.name for field in part.fields.values() for column in field.columns)
+            tables.setdefault(frozenset(map(squash, names)), []).append(part)
+        return replace(self, tables=list(tables.values()))
 
     def is_wholly_simulated(self, variables: Iterable[str]) -> bool:
         return all(SIMULATED_COLUMN in part.source.names for part, _ in self.origins(variables))
@@ -112,96 +148,50 @@ def input_files(settings: Settings) -> list[File]:
     return [file for file in found if file not in lists and not file.url.startswith(ours)]
 
 
-def survey(settings: Settings) -> Layout:
-    """Read the headers of a cohort's files."""
+def survey(settings: Settings, *, strict: bool = True) -> Layout:
+    """Read the headers of a cohort's files. Unless `strict`, its `mistakes` are not refused."""
     found = input_files(settings)
     names = [settings.profile] if settings.profile else profile.bundled()
     rules = (rules_of(profile.load(name), settings) for name in names)
     id_names = {squash(name) for each in rules for name in each.id_columns}
-    return _lay_out([open_source(file, settings, id_names) for file in found], settings)
+    return _lay_out([open_source(file, settings, id_names) for file in found], settings, strict)
 
 
 def survey_table(table: Any, settings: Settings) -> Layout:
     return _lay_out([Memory.open(table)], settings)
 
 
-def _lay_out(sources: Sequence[Source], settings: Settings) -> Layout:
+def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True) -> Layout:
     match = best_match(sources, settings)
-    binders = [
-        Binder(source, header, settings, found)
-        for source, header, found in zip(sources, match.headers, match.found, strict=True)
-    ]
-    texts = frozenset(name for name in match.rules.extras if _is_text(name, match, binders))
-    faults: dict[str, str] = {}
-    tables: list[tuple[set[str], list[Part]]] = []
-    notices = list(match.notices)
-    for binder in binders:
-        position = _id_position(binder, match)
-        some_ids = [] if position is None else list(filter(None, binder.source.sampled(position)))
-        float_ids = 2 * sum(map(bool, map(POINT_ZERO.match, some_ids))) > len(some_ids)
-        part = Part(binder.source, position, {}, texts, float_ids)
-        if not binder.found:
-            notices.append(f"Passed over {part.url}: it has no variable that liverfat knows.")
-            continue
-        for name in binder.found:
-            try:
-                part.fields[name] = binder.bind(name, match.by_name[name], name in texts)
-            except InputError as error:
-                faults.setdefault(name, str(error))
-        part.fields.update(unit_companions(part.fields.values()))
-        _place(part, set(binder.found), tables)
-    if not tables:
-        raise InputError(
-            "No column is a variable that liverfat knows. Name the columns as docs/inputs.md "
-            "shows, or map them under [columns] in a cohort file."
-        )
-    bound = {name for _, parts in tables for part in parts for name in part.fields}
-    recipe = Recipe(match.by_name, match.fields | bound, match.formulas, texts)
+    refuse_overlaps(match)
+    arranged = arrange(match, settings)
+    parts = [part for table in arranged.tables for part in table]
+    fields = frozenset(name for part in parts for name in part.fields)
     reading = [
         getattr(settings, key) for key in ("where", "decimal", "date_order", "encoding", "sheet")
     ]
-    key = digest(match.by_name, match.profile, match.rules.id_columns, sorted(texts), reading)
+    key = digest(
+        match.by_name, match.profile, match.rules.id_columns, sorted(arranged.texts), reading
+    )
     layout = Layout(
-        settings,
-        list(sources),
-        match.name,
-        [parts for _, parts in tables],
-        recipe,
-        match.rules.extras,
-        Where({}),
-        faults,
-        notices,
-        key,
+        settings=settings,
+        sources=list(sources),
+        profile_name=match.name,
+        tables=arranged.tables,
+        recipe=Recipe(match.by_name, fields, match.formulas, arranged.texts),
+        extras=match.rules.extras,
+        where=Where({}),
+        faults=arranged.faults,
+        mistakes=arranged.mistakes,
+        absent_visits=match.absent_visits(),
+        notices=[*match.notices, *arranged.notices],
+        reading_key=key,
     )
-    return replace(layout, where=Where.parse(settings.where, layout.variables, texts))
-
-
-def _is_text(name: str, match: Match, binders: Sequence[Binder]) -> bool:
-    rule = match.by_name[name]
-    if rule.type or rule.unit or rule.formula or rule.any_of or rule.repeats:
-        return rule.type == "text" and not (rule.formula or rule.any_of)
-    return bool(rule.codes) or any(name in each.found and each.holds_text(name) for each in binders)
-
-
-def _id_position(binder: Binder, match: Match) -> int | None:
-    for name in match.rules.id_columns:
-        if columns := binder.header.find(name):
-            binder.single(ID, columns)
-            return columns[0].position
-    needs_ids = ID in binder.settings.columns or binder.settings.withdrawals
-    if isinstance(binder.source, Memory) and not needs_ids:
-        return None
-    raise InputError(
-        f"{binder.source.file.url} has no ID column ({' or '.join(match.rules.id_columns)}). Under "
-        '[columns] in a cohort file set participant_id = "...", or leave the file out.'
-    )
-
-
-def _place(part: Part, fields: set[str], tables: list[tuple[set[str], list[Part]]]) -> None:
-    """Files that share most of their fields are parts of one table."""
-    for known, parts in tables:
-        if 2 * len(known & fields) > min(len(known), len(fields)):
-            known |= fields
-            parts.append(part)
-            return
-    tables.append((fields, [part]))
+    if layout.mistakes and strict:
+        raise layout.refusal()
+    layout.notices.extend(layout.absent_visits)
+    if "bmi" in layout.variables and "bmi" in layout.unread:
+        layout.notices.append("No column is BMI, so it is worked out from height and weight.")
+    if layout.mistakes:
+        return layout
+    return replace(layout, where=Where.parse(settings.where, layout.variables, arranged.texts))

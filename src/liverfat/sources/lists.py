@@ -18,18 +18,38 @@ class Items(NamedTuple):
     cells: pa.Array
 
 
-def _split(text: pa.Array) -> pa.Array:
-    """Lists from `a|b`, `["a","b"]` or `[1,2]`. A label may itself hold commas."""
+_OPENING, _CLOSING = r"^(\[|\{|c?\()\s*", r"\s*[\]})]$"
+_CODE = r"(-?\d+|[A-Z]\d\d[\dX]*)(\.[\dX]*)?"  # A number or an ICD-10 code.
+_GAP = r"[\s,;]+"
+
+
+def _replace(text: pa.Array, rows: pa.Array, *changes: tuple[str, str]) -> pa.Array:
+    """Apply some patterns and their replacements in turn, in some rows."""
     import pyarrow.compute as pc
 
-    if pc.any(pc.starts_with(text, "[")).as_py():
-        quoted = pc.match_substring_regex(text, r"""^[^[]|["']""")
-        text = pc.if_else(
-            quoted,
-            pc.replace_substring_regex(text, r"""["']\s*,\s*["']""", "|"),
-            pc.replace_substring(text, ",", "|"),
-        )
-        text = pc.utf8_trim(text, "[]\"' ")
+    if not rows.true_count:
+        return text
+    changed = text.filter(rows)
+    for pattern, replacement in changes:
+        changed = pc.replace_substring_regex(changed, pattern, replacement)
+    return pc.replace_with_mask(text, rows, changed)
+
+
+def _split(text: pa.Array) -> pa.Array:
+    """Lists as exports, Python, NumPy, R and SQL write them. A label may itself hold commas."""
+    import pyarrow.compute as pc
+
+    def having(pattern: str) -> pa.Array:
+        return pc.match_substring_regex(text, pattern)
+
+    # ["a", "b"], ['a' 'b'] or c("a", "b"); then [a, b] or {1,2}.
+    quotes = (f"{_OPENING}[\"']|[\"']{_CLOSING}", ""), (r"""["']\s*,?\s*["']""", "|")
+    text = _replace(text, having(f"{_OPENING}[\"']"), *quotes)
+    text = _replace(text, having(_OPENING), (f"{_OPENING}|{_CLOSING}", ""), (",", "|"))
+    # Codes with nothing between them but spaces, commas or semicolons.
+    text = _replace(text, having(f"^{_CODE}({_GAP}{_CODE})+$"), (_GAP, "|"))
+    # Labels that each start with an ICD-10 code.
+    text = _replace(text, having(r"^[A-Z]\d\d[^|]*[,;][^|]*$"), (r"[,;]\s*([A-Z]\d\d)", r"|\1"))
     return pc.split_pattern(text, "|")
 
 

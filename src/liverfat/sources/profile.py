@@ -20,7 +20,8 @@ _BUNDLED = files("liverfat.sources") / "profiles"
 class Rule(Record, kw_only=True):
     """How to get one variable or field. docs/inputs.md explains each key."""
 
-    column: str | list[str] = []  # The first of these that the cohort has.
+    column: str | list[str | list[str]] = []
+    prefer: Literal["first", "fullest"] = "first"
     repeats: list[str] = []
     formula: str | None = None
     visit: Literal["blood", "body", "scan"] | int | None = None
@@ -43,8 +44,27 @@ class Rule(Record, kw_only=True):
         return None if isinstance(self.visit, str) else self.visit
 
     @property
-    def choices(self) -> list[str]:
-        return [self.column] if isinstance(self.column, str) else self.column
+    def choices(self) -> list[list[str]]:
+        """The columns to choose among, each with all the names that it goes by."""
+        listed = [self.column] if isinstance(self.column, str) else self.column
+        return [[each] if isinstance(each, str) else each for each in listed]
+
+    @property
+    def references(self) -> list[str]:
+        return [reference for choice in self.choices for reference in choice]
+
+    @property
+    def says_where(self) -> bool:
+        return bool(self.choices or self.repeats or self.formula)
+
+
+class Release(Record, kw_only=True):
+    """One release of a study, known by the codes in a column or else by its files' names."""
+
+    name: str
+    column: str
+    codes: list[Code]
+    files: str
 
 
 class Profile(Record, kw_only=True):
@@ -53,6 +73,7 @@ class Profile(Record, kw_only=True):
     header_patterns: list[str] = []
     titles: dict[str, str] = {}
     range_flags: dict[Literal["below", "within", "above"], list[Code]] = {}
+    overlaps: list[list[Release]] = []  # Releases that hold the same people under other IDs.
     columns: dict[str, Any] = {}
     fields: dict[str, Any] = {}
 
@@ -71,9 +92,9 @@ def rule(raw: Any, name: str, base: Rule | None = None) -> Rule:
     parsed = config.convert(given, Rule, f"The column setting {name}")
     if base is None:
         return parsed
-    if parsed.formula or parsed.repeats or not set(parsed.choices) <= set(base.choices):
+    if parsed.formula or parsed.repeats or not set(parsed.references) <= set(base.references):
         return parsed if "visit" in given else msgspec.structs.replace(parsed, visit=base.visit)
-    if set(parsed.choices) != set(base.choices) and parsed.choices:
+    if set(parsed.references) != set(base.references) and parsed.references:
         base = msgspec.structs.replace(base, range_flag=None)
     return msgspec.structs.replace(base, **{key: getattr(parsed, key) for key in given})
 

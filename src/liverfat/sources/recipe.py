@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
+from liverfat.errors import InputError
 from liverfat.partition import Floats, Partition, Problem, Reading
 from liverfat.sources import cells, formula
+from liverfat.sources.binding import usual_codes
 from liverfat.sources.profile import Rule
 from liverfat.sources.rules import RANGE_FLAG
-from liverfat.variables import US_UNITS, VARIABLES, Unit, Variable
+from liverfat.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class Recipe:
         if name in US_UNITS.values():
             in_us_units = name in self._formulas_in_us_units or fields.values[name] == 1
             return Reading(np.full(rows, in_us_units, float), np.zeros(rows, np.uint8))
+        if name in self.texts:
+            return _as_numbers(name, fields.texts[name])
         if name in self.formulas:
             reading = self._checked(name, formula.evaluate(self.formulas[name], make, rows))
         else:
@@ -82,15 +87,16 @@ class Recipe:
         return _in_range(reading, VARIABLES[name], self._unit(name))
 
     def _censored(self, name: str, reading: Reading, flag: Floats) -> Reading:
-        """A result beyond the assay's range takes its limit where that is known."""
+        """A result beyond the assay's range is marked. If blank, it takes any known limit."""
         values, problems = reading.values.copy(), reading.problems.copy()
-        limits, blank = self.rules[name].assay_limits, problems == Problem.MISSING
+        limits = self.rules[name].assay_limits
+        blank, sound = problems == Problem.MISSING, problems == Problem.NONE
         for side, limit, problem in (
             (-1, limits.get("lower", np.nan), Problem.BELOW_RANGE),
             (1, limits.get("upper", np.nan), Problem.ABOVE_RANGE),
         ):
-            rows = blank & (flag == side)
-            values[rows], problems[rows] = limit, problem
+            values[blank & (flag == side)] = limit
+            problems[(blank | sound) & (flag == side)] = problem
         return Reading(values, problems)
 
     @staticmethod
@@ -112,3 +118,20 @@ def _in_range(reading: Reading, variable: Variable, unit: Unit) -> Reading:
     return cells.measure(
         reading.values, np.ones(len(reading.values), bool), reading.problems, unit, plausible
     )
+
+
+def _as_numbers(name: str, texts: pa.Array) -> Reading:
+    """A column of the user's own, for a formula: yes is 1, and no is 0."""
+    yes_no = usual_codes(YES_NO)
+
+    def meaning(cell: object) -> tuple[float, Problem]:
+        key = cells.token(cell)
+        return (yes_no[key], Problem.NONE) if key in yes_no else cells.parse_number(cell, ".")
+
+    reading = cells.translate(texts, meaning)
+    if (reading.problems == Problem.UNREADABLE).any():
+        raise InputError(
+            f"A formula uses {name}, which holds text other than yes, no and numbers. Under "
+            f'[columns], give it codes such as {{ yes = ..., no = ... }}, or type = "number".'
+        )
+    return reading

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.indices.registry import CONSTANTS, FORMULAS
-from liverfat.sources.header import tidy_name
+from liverfat.sources.names import setting_name
 from liverfat.sources.profile import Profile, Rule, rule
 from liverfat.variables import ID, VARIABLES, squash
 
@@ -21,6 +21,7 @@ class Rules:
 
     by_name: dict[str, Rule]
     id_columns: list[str]
+    id_is_declared: bool
     extras: frozenset[str]
     declared: frozenset[str]  # By the user, and so bound to exist.
 
@@ -31,7 +32,7 @@ def _declared(settings: Settings) -> dict[str, Any]:
     for key, raw in settings.columns.items():
         if squash(key) == squash(ID):
             key = ID
-        elif (tidy := tidy_name(key)) and not tidy.slot:
+        elif (tidy := setting_name(key)) and not tidy.slot:
             key = tidy.variable
             if tidy.unit and raw is not False:
                 raw = {"unit": tidy.unit.label} | (
@@ -54,10 +55,10 @@ def rules_of(profile: Profile, settings: Settings) -> Rules:
             found.pop(name, None)
             continue
         found[name] = each = rule(raw, name, found.get(name))
-        if name not in VARIABLES and not (each.choices or each.formula or each.repeats):
+        if name not in VARIABLES and not each.says_where:
             found[name] = replace(each, column=name)
-    named = found.pop(ID, Rule()).choices
-    id_columns = named if ID in declared else [*named, ID]
+    named = found.pop(ID, Rule()).references
+    id_columns = named if ID in declared else list(dict.fromkeys([*named, ID]))
     found = {name: Rule() for name in VARIABLES if name not in declared} | found
     for name, each in list(found.items()):
         if isinstance(each.visit, str):
@@ -74,5 +75,9 @@ def rules_of(profile: Profile, settings: Settings) -> Rules:
             )
     extras = (profile.columns.keys() | declared.keys()) - VARIABLES.keys() - profile.fields.keys()
     return Rules(
-        found, id_columns, frozenset(extras & found.keys()), frozenset(declared & found.keys())
+        by_name=found,
+        id_columns=id_columns,
+        id_is_declared=bool(declared.get(ID)),
+        extras=frozenset(extras & found.keys()),
+        declared=frozenset(declared & found.keys()),
     )

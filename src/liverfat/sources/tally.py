@@ -15,6 +15,17 @@ _SAMPLE = 128
 _FITS = ""  # It sorts before any other verdict.
 
 
+class ColumnFault(InputError):
+    """The cells of one field cannot be read as the settings say. `advice` may tell of more."""
+
+    def __init__(self, field: str, reason: str, advice: str = "") -> None:
+        super().__init__(field, reason, advice)
+        self.field, self.reason, self.advice = field, reason, advice
+
+    def __str__(self) -> str:
+        return self.advice or self.reason
+
+
 def _added(a: dict[str, int], b: dict[str, int]) -> dict[str, int]:
     return dict(Counter(a) + Counter(b))
 
@@ -23,7 +34,7 @@ class Tally(msgspec.Struct):
     """Counts only, never a value."""
 
     flow: dict[str, int] = {}
-    # For each column of each file, how many values lay in batches with each verdict.
+    # For each "FIELD: COLUMN OF A FILE", how many values lay in batches with each verdict.
     units: dict[str, dict[str, int]] = {}
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -56,7 +67,8 @@ class Tally(msgspec.Struct):
             total = sum(verdicts.values())
             if total >= _FEWEST and verdicts.get(_FITS, 0) < total / 2:
                 worst = max(verdicts.keys() - {_FITS}, key=verdicts.__getitem__)
-                raise InputError(f"{column} {worst}")
+                field, _, place = column.partition(": ")
+                raise ColumnFault(field, f"{place} {worst}")
 
 
 def _verdict(median: float, variable: Variable, unit: Unit) -> str:

@@ -10,7 +10,7 @@ from liverfat.errors import InputError
 from liverfat.indices.logic import above, at_least
 from liverfat.partition import Mask, Partition, Problem
 from liverfat.sources.cells import token, translate
-from liverfat.sources.header import tidy_name
+from liverfat.sources.names import setting_name
 from liverfat.variables import ID, VARIABLES, YES_NO, Unit
 
 Ranges = list[tuple[float, float]]
@@ -42,7 +42,7 @@ class Where:
     ) -> Self:
         allowed: dict[str, Ranges | frozenset[str]] = {}
         for key, raw in settings.items():
-            tidy, given = tidy_name(key), raw if isinstance(raw, list) else [raw]
+            tidy, given = setting_name(key), raw if isinstance(raw, list) else [raw]
             name = tidy.variable if tidy and key not in variables else key
             if key == ID:
                 raise InputError("[where] cannot list IDs. Use `rescore --participants FILE`.")
