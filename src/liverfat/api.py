@@ -64,7 +64,7 @@ def opened(layout: Layout, wanted: Sequence[str] | None = None) -> Iterator[Coho
 def score(
     table: Any,
     models: ModelLike | Sequence[ModelLike] = (),
-    scores: Sequence[str] | None = None,
+    scores: str | Sequence[str] | None = None,
     **settings: Any,
 ) -> Any:
     """Score a pandas, Arrow or Dask table, and give back the same kind of table.
@@ -75,7 +75,8 @@ def score(
     from liverfat import tables
 
     chosen = config.override(Settings(), settings)
-    return tables.score(table, chosen, list(load_models(models or chosen.models).values()), scores)
+    loaded = list(load_models(models or chosen.models).values())
+    return tables.score(table, chosen, loaded, [scores] if isinstance(scores, str) else scores)
 
 
 def train(kind: str, cohort: Any, **settings: Any) -> Trained:

@@ -1,5 +1,6 @@
 """Scoring once, with no store: to one file, to standard output, or to a folder of parts."""
 
+import os
 import re
 import shutil
 import sys
@@ -25,6 +26,7 @@ from liverfat.sources.layout import Layout
 from liverfat.sources.tally import Tally
 
 _PART = re.compile(r"scores-\d+\.parquet")
+_FILE_SUFFIX = re.compile(r"[^/]\.\d?[a-z]\w*$", re.IGNORECASE)
 
 
 @dataclass
@@ -121,19 +123,31 @@ def _check_output(url: str, layout: Layout, is_folder: bool) -> None:
         raise InputError(f"Writing to {url} would replace an input. Choose another output.")
     if not is_folder:
         return
-    if re.search(r"\.(csv\.gz|tsv|txt|xlsx|json|xpt)$", url, re.IGNORECASE) or url in [
-        file.url for file in storage.find(url)
-    ]:
+    if url in [file.url for file in storage.find(url)]:
         raise InputError(f"Cannot write {url}. Give a .parquet or .csv file, a folder, or -.")
     if any(name[0] != "." and not _PART.fullmatch(name) for name in storage.children(url)):
         raise InputError(f"{url} holds other files than scores. Give a new or empty folder.")
+
+
+def _names_a_folder(output: str, url: str) -> bool:
+    """Whether an output is a folder. A name like a file's, of a kind never written, is refused."""
+    if output == "-" or output.endswith("/"):
+        return output != "-"
+    if url.lower().endswith((".parquet", ".csv")):
+        return False
+    if _FILE_SUFFIX.search(url) and not os.path.isdir(url):
+        raise InputError(
+            f"Cannot write {url}. Give a .parquet or .csv file, a folder, or -. If this is meant "
+            "as a folder, end it with a slash."
+        )
+    return True
 
 
 def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
     """Write every participant's scores, or nothing."""
     url = output if output == "-" else storage.absolute(output)
     suffix = url.rpartition(".")[2].lower()
-    is_folder = output != "-" and (suffix not in ("parquet", "csv") or output.endswith("/"))
+    is_folder = _names_a_folder(output, url)
     _check_output(url, layout, is_folder)
     settings = layout.settings.cluster
     if not is_folder:  # One file has one writer, and rows must not gather on a cluster's driver.

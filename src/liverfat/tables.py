@@ -8,16 +8,19 @@ from typing import Any
 import pyarrow as pa
 from msgspec.structs import replace
 
-from liverfat import cluster
+from liverfat import arrays, cluster
 from liverfat.config import Cluster, Settings
 from liverfat.errors import InputError
 from liverfat.models.base import Model
 from liverfat.oneoff import Outcome, settle
-from liverfat.partition import Partition
+from liverfat.partition import Mask, Partition
 from liverfat.scores_file import plain
 from liverfat.scoring import Plan, make_plan, score_partition
 from liverfat.sources.cohort import Piece, open_cohort
+from liverfat.sources.formats.base import BATCH_ROWS
+from liverfat.sources.ids import typed
 from liverfat.sources.layout import Layout, survey_table
+from liverfat.sources.part import Part
 from liverfat.tasks import Runner, in_turn
 from liverfat.variables import ID
 
@@ -47,6 +50,18 @@ def _score_rows(
     return pa.Table.from_batches(batches, schema), [outcome for _, outcome in results]
 
 
+def _is_scored(part: Part, position: int, scored: pa.ChunkedArray) -> Mask:
+    """Which rows of a table are in its scores. IDs are compared as read, not as pandas has them."""
+    import pyarrow.compute as pc
+
+    found = [
+        typed(batch[position], part.url).cast(scored.type)
+        for split in part.source.splits(BATCH_ROWS)
+        for batch in part.source.read(split, [position], position)
+    ]
+    return arrays.to_numpy(pc.is_in(pa.concat_arrays(found), scored))
+
+
 def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
     position, ids = layout.parts[0].id_position, scores[ID]
     if position is None:
@@ -60,7 +75,7 @@ def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
         return frame.set_axis(table.index)
     if position is None:
         return frame.set_axis(table.index[ids.to_numpy()])
-    return frame.set_axis(table.index[table.iloc[:, position].isin(frame[ID])])
+    return frame.set_axis(table.index[_is_scored(layout.parts[0], position, ids)])
 
 
 def _score_lazily(frame: Any, settings: Settings, plan: Plan) -> Any:

@@ -1,16 +1,18 @@
 """From files, folders, globs and URIs to the files themselves."""
 
 import re
-from collections.abc import Sequence
 from fnmatch import fnmatch
 
 from liverfat import storage
 from liverfat.errors import InputError
-from liverfat.storage import File
+from liverfat.storage import File, compression
 
-_DATA = re.compile(r"\.(parquet|parq|pq|xlsx|xpt|(csv|tsv|tab|txt)(\.gz)?)$", re.IGNORECASE)
-# Hidden files, Spark's markers, Excel's lock files and notes that sit beside data.
-_IGNORED = re.compile(r"[._~]|readme|licen[cs]e", re.IGNORECASE)
+# Hidden files, Office's lock files, and what Spark, Hadoop, macOS and Windows leave beside data.
+_HIDDEN = re.compile(
+    r"\.(?!\.?$).*|~\$.*|_success|_(common_)?metadata|_(committed|started)_\w+|_temporary"
+    r"|.*_\$folder\$|__macosx|__pycache__|thumbs\.db|desktop\.ini",
+    re.IGNORECASE,
+)
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -23,8 +25,21 @@ def _matches(names: list[str], pattern: list[str]) -> bool:
     return fnmatch(names[0].lower(), pattern[0].lower()) and _matches(names[1:], pattern[1:])
 
 
-def _expand(pattern: str) -> list[File]:
-    root, glob = pattern, []
+def _is_visible(file: File, root: str) -> bool:
+    names = file.url[len(root) + 1 :].split("/")
+    if "_delta_log" in names:
+        table = file.url.partition("/_delta_log")[0]
+        raise InputError(
+            f"{table} is a Delta table, whose files hold old rows. Export it to Parquet."
+        )
+    is_folder_marker = not names[-1]
+    return file.url == root or not (is_folder_marker or any(map(_HIDDEN.fullmatch, names)))
+
+
+def find(pattern: str) -> list[File]:
+    """Every file at a path or glob that is neither hidden nor a marker, in name order."""
+    root = pattern = storage.absolute(pattern)
+    glob: list[str] = []
     found = storage.find(root)
     if not found and (wildcard := _WILDCARD.search(pattern)):
         root = pattern[: pattern.rindex("/", 0, wildcard.start())]
@@ -33,27 +48,32 @@ def _expand(pattern: str) -> list[File]:
             name for name in storage.children(root) if glob[0] == "**" or _matches([name], glob[:1])
         ]
         found = [file for name in tops if name[0] != "." for file in storage.find(f"{root}/{name}")]
-    if [file.url for file in found] == [pattern]:
-        return found
-    below = [(file, file.url[len(root) + 1 :].split("/")) for file in found]
-    if any(names[0] == "_delta_log" for _, names in below):
-        raise InputError(
-            f"{root} is a Delta table, whose files hold old rows. Export it to Parquet."
-        )
-    chosen = [
+    return [
         file
-        for file, names in below
-        if _matches(names, glob) and _DATA.search(file.url) and not any(map(_IGNORED.match, names))
+        for file in found
+        if _is_visible(file, root) and _matches(file.url[len(root) + 1 :].split("/"), glob)
     ]
-    if not chosen:
-        raise InputError(
-            f"No data file was found at {pattern}. Check the path; liverfat reads Parquet, CSV, "
-            "TSV (also gzipped), xlsx and XPT."
-        )
-    return chosen
 
 
-def expand(patterns: Sequence[str]) -> list[File]:
-    """Each file once, in the order given. A pattern that finds nothing is refused."""
-    found = (file for pattern in patterns for file in _expand(storage.absolute(pattern)))
-    return list({file.url: file for file in found}.values())
+def unzipped(found: list[File]) -> list[File]:
+    """The same files, with each zip replaced by the files in it, as if it were a folder."""
+    return [
+        member
+        for file in found
+        for member in compression.members(file)
+        if _is_visible(member, file.url)
+    ]
+
+
+def nothing_at(pattern: str) -> InputError:
+    return InputError(
+        f"No data file was found at {storage.absolute(pattern)}. Check the path; docs/formats.md "
+        "lists the kinds of file that liverfat reads."
+    )
+
+
+def expand(patterns: list[str]) -> list[File]:
+    from liverfat.config import Settings
+    from liverfat.sources.inputs import input_files
+
+    return input_files(Settings(inputs=patterns)) if patterns else []

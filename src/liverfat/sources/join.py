@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from liverfat.errors import InputError
 from liverfat.partition import Partition, Problem, Reading
 from liverfat.sources import spill
 from liverfat.sources.formats.base import BATCH_ROWS
-from liverfat.sources.ids import buckets_of
+from liverfat.sources.ids import buckets_of, folded
 from liverfat.sources.part import absent
 from liverfat.sources.spill import Slice
 
@@ -36,6 +36,7 @@ class Joined:
     matched: Counter[int]
     repeated: Counter[int]
     repeated_in: set[tuple[int, str]]
+    respelled_in: set[int] = field(default_factory=set)  # Tables that spell one ID differently.
 
 
 def scatter(people: Partition, buckets: int) -> Iterator[Partition]:
@@ -60,6 +61,20 @@ def _keys(ids: Sequence[pa.Array]) -> tuple[list[NDArray[np.int64]], pa.Array | 
     ranks = np.argsort(order)[arrays.to_numpy(encoded.indices)]
     texts = encoded.dictionary.take(arrays.to_arrow(order))
     return np.split(ranks, np.cumsum([len(each) for each in ids])[:-1]), texts
+
+
+def _respelled_in(ids: pa.Array, rows: dict[int, NDArray[np.int64]]) -> set[int]:
+    """The tables that hold `007` or `ab1` where another holds `7` or `AB1`, and none holds both."""
+    alike = folded(ids).dictionary_encode()
+    if len(alike.dictionary) == len(ids):
+        return set()
+    families = arrays.to_numpy(alike.indices)
+    counts = {
+        table: np.bincount(families[each], minlength=len(alike.dictionary))
+        for table, each in rows.items()
+    }
+    is_split = (np.bincount(families) > 1) & (np.max(list(counts.values()), axis=0) == 1)
+    return {table for table, each in counts.items() if each[is_split].any()}
 
 
 def _spread(
@@ -137,6 +152,8 @@ class Join:
         rows = dict(
             zip(tables, np.split(places, np.cumsum(list(map(len, listed)))[:-1]), strict=True)
         )
+        if texts is not None:
+            result.respelled_in = _respelled_in(texts, rows)
         in_largest = np.zeros(len(everyone), bool)
         in_largest[rows.get(self.largest, [])] = True
         ids = arrays.to_arrow(everyone) if texts is None else texts

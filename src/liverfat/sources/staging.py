@@ -133,6 +133,12 @@ def _joined(
                 f"None of the IDs in {_title(table)} is in {_title(layout.tables[largest])}. Check "
                 "that both use the same IDs, written the same way."
             )
+    if respelled := set().union(*(result.respelled_in for result in results)):
+        titles = " and ".join(_title(layout.tables[number]) for number in sorted(respelled))
+        raise InputError(
+            f"{titles} write some IDs differently, in letter case, commas or leading zeros, so "
+            "those people would be split in two. Write the IDs the same way in every table."
+        )
     return Staged([Parked("", result.slices) for result in results], id_type, matches)
 
 
@@ -147,7 +153,9 @@ def stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> S
     def attempt(split_text: bool) -> Staged:
         def ranges(part: Part) -> list[InPlace]:
             splits = part.source.splits(rows)
-            if splits and isinstance(part.source, Text) and not split_text:
+            # A range of text does not know how many rows lie before it, so it cannot number them.
+            is_whole = part.id_position is None or not split_text
+            if splits and isinstance(part.source, Text) and is_whole:
                 splits = [part.source.whole()]
             return [InPlace(part, each) for each in splits]
 

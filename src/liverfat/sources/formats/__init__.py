@@ -1,31 +1,52 @@
 """One reader for each file format."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from liverfat.config import Settings
 from liverfat.errors import InputError
-from liverfat.sources.formats import parquet, sheets, text
+from liverfat.sources.formats import parquet, sheets, text, transport
 from liverfat.sources.formats.base import MAX_COLUMNS, Source
-from liverfat.storage import File
+from liverfat.storage import File, compression
+
+Format = Literal["parquet", "workbook", "transport", "text"]
+_SUFFIXES: dict[Format, tuple[str, ...]] = {
+    "parquet": (".parquet", ".parq", ".pq"),
+    "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "transport": (".xpt",),
+    "text": (".csv", ".tsv", ".psv", ".tab", ".txt", ".dat"),
+}
+_OPENINGS: dict[bytes, Format] = {b"PAR1": "parquet", b"HEADER RECORD*": "transport"}
+
+
+def format_of(file: File) -> Format:
+    suffix = compression.unpacked_name(file).suffix
+    for kind, suffixes in _SUFFIXES.items():
+        if suffix in suffixes:
+            return kind
+    if suffix:
+        raise InputError(
+            f"{file.url} is of a kind that liverfat does not read. Save it as .parquet, .csv, "
+            ".tsv, .xlsx or .xpt. If it is not data, move it, or use a glob that leaves it out."
+        )
+    # Hive and Athena give their files no suffix.
+    with compression.open_stream(file) as stream:
+        head = stream.read(80)
+    return next((kind for start, kind in _OPENINGS.items() if head.startswith(start)), "text")
 
 
 def open_source(file: File, settings: Settings, id_names: Collection[str]) -> Source:
     """Read a file's header. Below a title, the header is the row that holds one of `id_names`."""
-    suffix = file.url.rpartition(".")[2].lower()
     source: Source
-    if suffix in ("parquet", "parq", "pq"):
-        source = parquet.Parquet.open(file)
-    elif suffix == "xlsx":
-        source = sheets.Workbook.open(file, settings.sheet, id_names)
-    elif suffix == "xpt":
-        source = sheets.Transport.open(file)
-    elif suffix in ("csv", "tsv", "tab", "txt", "gz"):
-        source = text.Text.open(file, settings.encoding, id_names)
-    else:
-        raise InputError(
-            f"{file.url} is of a kind that liverfat does not read. Save it as .parquet, .csv, "
-            ".tsv, .xlsx or .xpt."
-        )
+    match format_of(file):
+        case "parquet":
+            source = parquet.Parquet.open(file)
+        case "workbook":
+            source = sheets.Workbook.open(file, settings.sheet, id_names)
+        case "transport":
+            source = transport.Transport.open(file, settings.encoding)
+        case "text":
+            source = text.Text.open(file, settings.encoding, id_names)
     if len(source.names) > MAX_COLUMNS:
         raise InputError(f"{file.url} has over {MAX_COLUMNS:,} columns. Export fewer fields.")
     return source

@@ -1,5 +1,6 @@
 """What a reader offers: a header, and ranges of rows that can be read apart."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +15,8 @@ MAX_COLUMNS = 50_000
 # Large enough to hide Python's cost for each call, and small enough to keep memory low.
 BATCH_ROWS = 2**17
 SAMPLE_ROWS = 500
-_TITLE_ROWS = 50
+TITLE_ROWS = 50
+_LETTER = re.compile(r"[^\W\d]")
 
 Columns = dict[int, pa.Array]
 
@@ -44,6 +46,10 @@ class Source:
         """Batches of the columns at `positions`, of which `ids` holds the participant IDs."""
         raise NotImplementedError
 
+    def first_row(self, split: Split) -> int:
+        """The number of a split's first row. A file's rows count from 1."""
+        return 1
+
     def column_type(self, position: int) -> pa.DataType:
         return pa.string()
 
@@ -53,10 +59,16 @@ class Source:
 
 def header_row(rows: Iterable[Sequence[str]], id_names: Collection[str]) -> int | None:
     """The first row with an ID column and something beside it."""
-    for number, row in enumerate(islice(rows, _TITLE_ROWS)):
+    for number, row in enumerate(islice(rows, TITLE_ROWS)):
         if sum(map(bool, row)) > 1 and any(squash(cell) in id_names for cell in row):
             return number
     return None
+
+
+def wordiest_row(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """The first row with the most different words, and how many: a header with no ID column."""
+    counts = [len(set(filter(_LETTER.search, row))) for row in islice(rows, TITLE_ROWS)] or [0]
+    return counts.index(max(counts)), max(counts)
 
 
 def batches_of(table: pa.Table, positions: Sequence[int]) -> Iterator[Columns]:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from liverfat import arrays, storage
 from liverfat.errors import InputError
 from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source, Split
-from liverfat.storage import File
+from liverfat.storage import File, compression
 
 # A larger row group is streamed, not fetched whole, and is cut up before it is scored.
 LARGE_ROW_GROUP = 2**21
@@ -39,7 +39,7 @@ def _refusing_damage(file: File) -> Iterator[None]:
 
 @lru_cache(maxsize=32)
 def _footer(file: File) -> tuple[pq.FileMetaData, pa.Schema]:
-    with storage.open_read(file.url) as raw, _refusing_damage(file):
+    with compression.open_seekable(file) as raw, _refusing_damage(file):
         reader = pq.ParquetReader()
         reader.open(raw)
         return reader.metadata, reader.schema_arrow
@@ -69,6 +69,8 @@ class Parquet(Source):
         return _footer(self.file)[1].field(position).type
 
     def splits(self, rows: int) -> list[Split]:
+        if compression.is_packed(self.file):  # Each split would unpack the whole file again.
+            rows = sum(self.group_rows)
         splits: list[Split] = []
         for group, count in enumerate(self.group_rows):
             if splits and splits[-1].rows + count <= rows:
@@ -77,26 +79,28 @@ class Parquet(Source):
                 splits.append(Split(group, group + 1, count))
         return [split for split in splits if split.rows]
 
+    def first_row(self, split: Split) -> int:
+        return 1 + sum(self.group_rows[: split.start])
+
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
         footer, schema = _footer(self.file)
         stored = [at for at in positions if at < len(schema)]
         is_flat = footer.num_columns == len(schema)
         leaves = [0, *accumulate([1] * len(schema) if is_flat else map(_leaf_count, schema.types))]
         text = (pa.string(), pa.large_string())
+        words = [leaves[at] for at in stored if at != ids and schema.field(at).type in text]
+        groups = range(split.start, split.stop)
         streamed = split.rows > LARGE_ROW_GROUP
-        with storage.open_read(self.file.url) as raw, _refusing_damage(self.file):
+        with compression.open_seekable(self.file) as raw, _refusing_damage(self.file):
             reader = pq.ParquetReader()
             reader.open(
                 raw,
                 metadata=footer,
-                read_dictionary=[
-                    leaves[at] for at in stored if at != ids and schema.field(at).type in text
-                ],
+                read_dictionary=[leaf for leaf in words if not _is_delta(footer, groups, leaf)],
                 pre_buffer=storage.is_s3(self.file.url) and not streamed,
                 buffer_size=2**20 if streamed else 0,
             )
             chosen = [leaf for at in stored for leaf in range(leaves[at], leaves[at + 1])]
-            groups = range(split.start, split.stop)
             rows = ceil(split.rows / ceil(split.rows / BATCH_ROWS))  # Even, with no small last one.
             for batch in reader.iter_batches(rows, groups, chosen, use_threads=False):
                 first = np.zeros(len(batch), np.int32)
@@ -105,6 +109,12 @@ class Parquet(Source):
                     for at in positions
                     if at >= len(schema)
                 }
+
+
+def _is_delta(footer: pq.FileMetaData, groups: range, leaf: int) -> bool:
+    """Whether a column has one of the encodings that Arrow cannot read as a dictionary."""
+    chunks = (footer.row_group(group).column(leaf) for group in groups)
+    return any(name.startswith("DELTA") for chunk in chunks for name in chunk.encodings)
 
 
 def _leaf_count(kind: pa.DataType) -> int:

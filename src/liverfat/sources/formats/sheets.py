@@ -1,6 +1,7 @@
-"""Formats that are read whole: Excel workbooks, SAS transport files and tables in memory."""
+"""Formats that are read whole: workbooks, and tables in memory."""
 
 import io
+import struct
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from liverfat import arrays, storage
+from liverfat import arrays
 from liverfat.errors import InputError
 from liverfat.sources.formats.base import (
     BATCH_ROWS,
@@ -19,32 +20,45 @@ from liverfat.sources.formats.base import (
     Split,
     batches_of,
     header_row,
+    wordiest_row,
 )
-from liverfat.storage import File
+from liverfat.storage import File, compression
 
-MAX_UNPACKED_BYTES = 2**30
-_SAS_ZERO = 1e-70  # pandas reads SAS's zero as 5.4e-79.
+MAX_UNPACKED_BYTES = compression.MAX_UNPACKED_BYTES
+_ZIP_TIME_AT = 10  # In the header before each member of a zip.
 
 
-def _is_rounded(cell: object) -> bool:
+def is_rounded(cell: object) -> bool:
     return isinstance(cell, float) and abs(cell) >= 1e15
 
 
-def _cell_text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _sheets(file: File, only: str | None) -> Iterator[tuple[str, Any]]:
+def _checked(file: File) -> io.BytesIO:
+    """A workbook's bytes. All but xls are zips, which may unpack to far more than their size."""
+    data = io.BytesIO(compression.read_whole(file, MAX_UNPACKED_BYTES, "Save it as CSV."))
+    members = zipfile.ZipFile(data).infolist() if data.read(2) == b"PK" else []
+    if sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{file.url} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV."
+        )
+    # A zip records each member's time twice. Calamine refuses it if they differ, as they may.
+    for each in members:
+        year, month, day, hour, minute, second = each.date_time
+        time, date = hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day
+        data.seek(each.header_offset + _ZIP_TIME_AT)
+        data.write(struct.pack("<HH", time, date))
+    data.seek(0)
+    return data
+
+
+def filled_sheets(file: File, only: str | None = None) -> Iterator[tuple[str, Any]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    data = io.BytesIO(storage.read_bytes(file.url))
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > MAX_UNPACKED_BYTES:
-            raise InputError(
-                f"{file.url} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV."
-            )
-        data.seek(0)
-        book = CalamineWorkbook.from_filelike(data)
+        book = CalamineWorkbook.from_filelike(_checked(file))
         if only and only not in book.sheet_names:
             raise InputError(
                 f"{file.url} has no sheet {only!r}. Set sheet to one of {book.sheet_names}."
@@ -55,8 +69,8 @@ def _sheets(file: File, only: str | None) -> Iterator[tuple[str, Any]]:
                 yield name, sheet
     except (zipfile.BadZipFile, CalamineError):
         raise InputError(
-            f"{file.url} is damaged, locked or not xlsx, or has a stray cell far from its table. "
-            "Save it as CSV."
+            f"{file.url} is damaged, locked or not xlsx, xls or ods, or has a stray cell far from "
+            "its table. Save it as CSV."
         ) from None
 
 
@@ -69,86 +83,46 @@ class Workbook(Source):
     @classmethod
     def open(cls, file: File, only: str | None, id_names: Collection[str]) -> Self:
         tables: list[Self] = []
-        others: list[Self] = []
-        for name, sheet in _sheets(file, only):
-            rows = [list(map(_cell_text, row)) for row in islice(sheet.iter_rows(), SAMPLE_ROWS)]
+        without_ids: list[Self] = []
+        for name, sheet in filled_sheets(file, only):
+            rows = [list(map(cell_text, row)) for row in islice(sheet.iter_rows(), SAMPLE_ROWS)]
             found = header_row(rows, id_names)
-            names, *sample = rows[found or 0 :]
-            source = cls(file, tuple(names), sample, name, (found or 0) + 1, sheet.height)
-            (others if found is None else tables).append(source)
+            above = wordiest_row(rows)[0] if found is None else found
+            names, *sample = rows[above:]
+            source = cls(file, tuple(names), sample, name, above + 1, sheet.height)
+            (without_ids if found is None else tables).append(source)
+        # A cover sheet holds words, and perhaps a date or a version.
+        tables = tables or [each for each in without_ids if each.holds_numbers] or without_ids[:1]
         if len(tables) > 1:
             raise InputError(
                 f"{file.url} has participants on several sheets: "
                 f"{[each.sheet for each in tables]}. "
                 'Choose one with sheet = "..." in a cohort file.'
             )
-        if not tables + others:
+        if not tables:
             raise InputError(f"{file.url} is empty. Save it again, or leave it out.")
-        return (tables + others)[0]
+        return tables[0]
+
+    @property
+    def holds_numbers(self) -> bool:
+        return any(sum(cell[:1].isdigit() for cell in row) > 1 for row in self.sample or ())
 
     def splits(self, rows: int) -> list[Split]:
         return [Split(0, 0, self.rows)]
 
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
-        for _, sheet in _sheets(self.file, self.sheet):
+        for _, sheet in filled_sheets(self.file, self.sheet):
             rows = islice(sheet.iter_rows(), self.header_rows, None)
             while some := [[row[at] for at in positions] for row in islice(rows, BATCH_ROWS)]:
                 columns = dict(zip(positions, zip(*some, strict=True), strict=True))
-                if ids is not None and any(map(_is_rounded, columns[ids])):
+                if ids is not None and any(map(is_rounded, columns[ids])):
                     raise InputError(
                         f"{self.file.url} holds IDs as numbers of over 15 digits, which Excel "
                         "rounds. Store them as text."
                     )
                 yield {
-                    at: arrays.texts(list(map(_cell_text, each))) for at, each in columns.items()
+                    at: arrays.texts(list(map(cell_text, each))) for at, each in columns.items()
                 }
-
-
-@dataclass(frozen=True)
-class Transport(Source):
-    numeric: tuple[bool, ...]
-    rows: int
-
-    @staticmethod
-    def _reader(file: File) -> Any:
-        import pandas as pd
-
-        try:
-            data = storage.read_bytes(file.url)
-            reader = pd.read_sas(
-                io.BytesIO(data), format="xport", encoding="cp1252", chunksize=BATCH_ROWS
-            )
-            # It is made of 80-byte records, and only blanks may follow the last whole row.
-            if (
-                len(data) % 80
-                or data[reader.record_start + reader.nobs * reader.record_length :].strip()
-            ):
-                raise ValueError
-            return reader
-        except (ValueError, TypeError, KeyError):
-            raise InputError(
-                f"{file.url} is cut short, or is not a version 5 SAS transport file. Copy it again."
-            ) from None
-
-    @classmethod
-    def open(cls, file: File) -> Self:
-        reader = cls._reader(file)
-        numeric = tuple(field["ntype"] == "numeric" for field in reader.fields)
-        return cls(file, tuple(reader.columns), None, numeric, reader.nobs)
-
-    def column_type(self, position: int) -> pa.DataType:
-        return pa.float64() if self.numeric[position] else pa.string()
-
-    def splits(self, rows: int) -> list[Split]:
-        return [Split(0, 0, self.rows)]
-
-    def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
-        for frame in self._reader(self.file):
-            columns = {at: frame.iloc[:, at] for at in positions}
-            yield {
-                at: pa.array(each.mask(each.abs() < _SAS_ZERO, 0) if self.numeric[at] else each)
-                for at, each in columns.items()
-            }
 
 
 @dataclass(frozen=True)
@@ -177,6 +151,10 @@ class Memory(Source):
     def splits(self, rows: int) -> list[Split]:
         total = len(self.table)
         return [Split(at, at + rows, min(rows, total - at)) for at in range(0, total, rows)]
+
+    def first_row(self, split: Split) -> int:
+        """Python counts rows from 0."""
+        return split.start
 
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
         columns = [self._column(at, slice(split.start, split.stop)) for at in positions]

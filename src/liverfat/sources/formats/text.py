@@ -1,8 +1,9 @@
-"""CSV and TSV, plain or gzipped, as people and spreadsheets save them."""
+"""CSV and TSV, as people and spreadsheets save them."""
 
 import codecs
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -21,25 +22,20 @@ from liverfat.sources.formats.base import (
     Split,
     batches_of,
     header_row,
+    wordiest_row,
 )
-from liverfat.storage import File
+from liverfat.storage import File, compression
 
 MAX_LINE_BYTES = 4 * 2**20
 _SPLIT_BYTES = 32 * 2**20
 _SAMPLE_BYTES = 2**18
-_DELIMITERS = ",;\t|"
-_GZIP_RATIO = 4  # Only for guessing how many rows there are.
+DELIMITERS = ",;\t|"
+_PACKING_RATIO = 4  # Only for guessing how many rows there are.
+_ROW_NAME = re.compile(r'"\d+"')  # As R writes it, under no header.
 
 
 class CannotSplit(Exception):
     """A quoted cell may span a cut, so the file has to be read from start to end."""
-
-
-def _stream(file: File) -> pa.NativeFile:
-    raw = storage.open_read(file.url)
-    if not file.url.lower().endswith(".gz"):
-        return raw
-    return pa.CompressedInputStream(pa.BufferedInputStream(raw, 2**22), "gzip")
 
 
 def decode(data: bytes, origin: str, encoding: str | None = None) -> tuple[str, str]:
@@ -49,7 +45,10 @@ def decode(data: bytes, origin: str, encoding: str | None = None) -> tuple[str, 
     allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     match = from_bytes(data, cp_isolation=allowed, threshold=1.0).best()
     if match is None:
-        raise InputError(f"{origin} is not text in {' or '.join(allowed)}. Save it as UTF-8.")
+        raise InputError(
+            f"{origin} is not text in {' or '.join(allowed)}. Save it as UTF-8, or give its "
+            'encoding in a cohort file, as in encoding = "cp949".'
+        )
     return str(match).lstrip("\ufeff"), match.encoding
 
 
@@ -63,29 +62,83 @@ def _too_long(file: File) -> InputError:
 def _head(file: File) -> bytes:
     """The start of a file, with at least its first few lines, ending between two characters."""
     head = b""
-    with _stream(file) as stream:
+    with compression.open_stream(file) as stream:
         while max(head.count(b"\n"), head.count(b"\r")) < 60 and len(head) <= 2 * MAX_LINE_BYTES:
-            try:
-                more = stream.read(max(_SAMPLE_BYTES, len(head)))
-            except OSError as error:
-                raise _unreadable(file, error) from None
+            more = stream.read(max(_SAMPLE_BYTES, len(head)))
             if not more:
                 return head
             head += more
     return head.rstrip(bytes(range(128, 256)))
 
 
-def _unreadable(file: File, error: Exception) -> Exception:
-    if isinstance(error, OSError) and "zlib" not in str(error) and "compressed" not in str(error):
-        return error
+def first_lines(file: File, encoding: str | None) -> tuple[list[str], str]:
+    """The lines that a file is judged by, and the name of its encoding."""
+    text, encoding = decode(_head(file), file.url, encoding)
+    lines = list(islice(io.StringIO(text, newline=""), SAMPLE_ROWS))
+    if max(map(len, lines), default=0) > MAX_LINE_BYTES:
+        raise _too_long(file)
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
+    return lines, encoding
+
+
+def _delimiters(lines: Sequence[str]) -> list[str]:
+    """The delimiters that some lines may have, commonest first. R's is a space by default."""
+    text = "".join(lines)
+    return sorted(filter(text.count, DELIMITERS), key=text.count, reverse=True) or [" "]
+
+
+def _id_header(lines: Sequence[str], id_names: Collection[str]) -> tuple[str, int] | None:
+    """The delimiter under which some row has an ID column, and the rows above that one."""
+    for delimiter in _delimiters(lines):
+        if (above := header_row(csv.reader(lines, delimiter=delimiter), id_names)) is not None:
+            return delimiter, above
+    return None
+
+
+def has_id_header(lines: Sequence[str], id_names: Collection[str]) -> bool:
+    """Whether a row names an ID column, and the next is as wide and holds a digit."""
+    if not (found := _id_header(lines, id_names)):
+        return False
+    delimiter, above = found
+    header, *rows = filter(any, islice(csv.reader(lines, delimiter=delimiter), above, None))
+    numeric = (row for row in rows[:2] if any(cell[:1].isdigit() for cell in row))
+    return any(len(row) - len(header) in (0, 1) for row in numeric)
+
+
+def _find_header(lines: Sequence[str], id_names: Collection[str]) -> tuple[str, int]:
+    if found := _id_header(lines, id_names):
+        return found
+    rows = {each: wordiest_row(csv.reader(lines, delimiter=each)) for each in _delimiters(lines)}
+    delimiter = max(rows, key=lambda each: rows[each][1])
+    return delimiter, rows[delimiter][0]
+
+
+def _name_extra_cell(
+    file: File, names: list[str], sample: Sequence[Sequence[str]], first_line: str
+) -> list[str]:
+    """The column names, with a blank one added if the rows have one cell more than the header."""
+    whole = sample[:-1] or sample  # The sample may end in the middle of a row.
+    if not sample or len(sample[0]) != len(names) + 1:
+        return names
+    if _ROW_NAME.match(first_line) and all(row[0].isdigit() and row[-1] for row in whole):
+        return ["", *names]
+    if not any(row[-1] for row in whole):
+        return [*names, ""]  # Each row ends with a separator, but the header does not.
+    if all(len(row) == len(names) + 1 for row in whole):
+        raise InputError(
+            f"The header of {file.url} is one cell short of its rows. Name every column or, in R, "
+            "write the table with row.names = FALSE."
+        )
+    return names
+
+
+def _unreadable(file: File, error: Exception) -> InputError:
     if "straddl" in str(error):
         return _too_long(file)
     if isinstance(error, UnicodeError) or "UTF8" in str(error):
         return InputError(
             f'{file.url} changes its encoding. Save it as UTF-8, or set encoding = "cp1252".'
         )
-    if isinstance(error, OSError):
-        return InputError(f"{file.url} is damaged, cut short or not gzip. Copy it again.")
     return InputError(
         f"{file.url} has a row with more or fewer cells than its header. If the file was cut "
         "short, copy it again; otherwise remove any notes below the table, and quote cells that "
@@ -102,36 +155,27 @@ class Text(Source):
 
     @classmethod
     def open(cls, file: File, encoding: str | None, id_names: Collection[str]) -> Self:
-        text, encoding = decode(_head(file), file.url, encoding)
-        if not text.strip():
+        lines, encoding = first_lines(file, encoding)
+        if not any(line.strip() for line in lines):
             raise InputError(f"{file.url} is empty. Export it again, or leave it out.")
-        lines = list(islice(io.StringIO(text, newline=""), SAMPLE_ROWS))
-        if max(map(len, lines)) > MAX_LINE_BYTES:
-            raise _too_long(file)
-        csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
-        delimiters = sorted(filter(text.count, _DELIMITERS), key=text.count, reverse=True) or [","]
-        found = (
-            (each, header_row(csv.reader(lines, delimiter=each), id_names)) for each in delimiters
-        )
-        delimiter, above = next(((d, n) for d, n in found if n is not None), (delimiters[0], 0))
+        delimiter, above = _find_header(lines, id_names)
         reader = csv.reader(lines, delimiter=delimiter)
         names = [name.strip() for name in next(islice(reader, above, None))]
         header_lines = reader.line_num
         sample = [row for row in reader if any(row)]
-        if sample and len(sample[0]) == len(names) + 1 and not any(row[-1] for row in sample[:-1]):
-            names.append("")  # Each row ends with a separator, but the header does not.
+        names = _name_extra_cell(file, names, sample, "".join(lines[header_lines:][:1]))
         row_bytes = sum(map(len, lines[header_lines:])) / max(len(sample), 1)
         return cls(file, tuple(names), sample, encoding, delimiter, header_lines, row_bytes)
 
     def whole(self) -> Split:
-        size = self.file.size * (_GZIP_RATIO if self.file.url.lower().endswith(".gz") else 1)
+        size = self.file.size * (_PACKING_RATIO if compression.is_packed(self.file) else 1)
         return Split(0, self.file.size, int(size / self.row_bytes))
 
     def splits(self, rows: int) -> list[Split]:
         size = self.file.size
         if not self.row_bytes:
             return []
-        if size <= _SPLIT_BYTES or self.file.url.lower().endswith(".gz") or "16" in self.encoding:
+        if size <= _SPLIT_BYTES or compression.is_packed(self.file) or "16" in self.encoding:
             return [self.whole()]
         each = int(_SPLIT_BYTES / self.row_bytes)
         return [
@@ -162,7 +206,9 @@ class Text(Source):
             ),
         }
         is_whole = split.stop - split.start == self.file.size
-        with _stream(self.file) if is_whole else pa.BufferReader(self._lines(split)) as stream:
+        with (
+            compression.open_stream(self.file) if is_whole else pa.BufferReader(self._lines(split))
+        ) as stream:
             try:
                 if not is_whole and not stream.size():
                     return
@@ -174,7 +220,7 @@ class Text(Source):
                         waiting = []
                 if waiting:
                     yield from batches_of(pa.Table.from_batches(waiting), positions)
-            except (pa.ArrowInvalid, OSError, UnicodeError) as error:
+            except (pa.ArrowInvalid, UnicodeError) as error:
                 raise (_unreadable(self.file, error) if is_whole else CannotSplit()) from None
 
     def _ragged(self, row: Any) -> str:

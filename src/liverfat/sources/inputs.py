@@ -1,0 +1,85 @@
+"""A cohort's input files. Each is read, is refused by name, or cannot hold a table."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from liverfat import storage
+from liverfat.config import Settings
+from liverfat.errors import InputError
+from liverfat.sources import files, notes, profile
+from liverfat.sources.formats import open_source
+from liverfat.sources.formats.base import Source
+from liverfat.sources.rules import rules_of
+from liverfat.storage import File, compression
+from liverfat.variables import squash
+
+# A store may lie inside an input folder, and what it holds is not input.
+_STORE_FOLDERS = ("releases", "private", "work", "models", "log", "receipts")
+_MOST_NAMED = 10
+
+
+class Listing(NamedTuple):
+    tables: list[File]
+    passed_over: list[File]
+
+
+def id_column_names(settings: Settings) -> set[str]:
+    """What the ID column may be called, squashed, before the headers have chosen a profile."""
+    names = [settings.profile] if settings.profile else profile.bundled()
+    rules = (rules_of(profile.load(name), settings) for name in names)
+    return {squash(name) for each in rules for name in each.id_columns}
+
+
+def _own_paths(settings: Settings, patterns: Collection[str]) -> tuple[str, ...]:
+    """What the cohort file names for other purposes, each with a slash after it."""
+    paths = [file.url for each in settings.withdrawals for file in files.find(each)]
+    paths += map(storage.absolute, settings.models)
+    if settings.store:
+        paths += [f"{settings.store}/{area}" for area in _STORE_FOLDERS]
+    for folder in filter(None, (settings.store, settings.scratch)):
+        if not any(f"{each}/".startswith(f"{folder}/") for each in patterns):
+            paths.append(folder)
+    return tuple(f"{path}/" for path in paths)
+
+
+def _list(settings: Settings, id_names: Collection[str]) -> Listing:
+    if not settings.inputs:
+        raise InputError('The cohort file names no data. Add inputs = ["..."] to it.')
+    patterns = list(map(storage.absolute, settings.inputs))
+    ours = _own_paths(settings, patterns)
+    tables: dict[str, File] = {}
+    others: dict[str, File] = {}
+    for pattern in patterns:
+        stored = files.find(pattern)
+        found = files.unzipped([each for each in stored if not f"{each.url}/".startswith(ours)])
+        # A file that the user named is meant as data, whatever it looks like.
+        noted = {
+            file.url: file
+            for file in found
+            if file.url != pattern and notes.is_note(file, settings.encoding, id_names)
+        }
+        if not stored or (found and len(noted) == len(found)):
+            raise files.nothing_at(pattern)
+        tables |= {file.url: file for file in found if file.url not in noted}
+        others |= noted
+    if not tables:
+        raise files.nothing_at(patterns[0])
+    return Listing(list(tables.values()), [others[url] for url in others if url not in tables])
+
+
+def input_files(settings: Settings) -> list[File]:
+    """The files in storage that hold the cohort's tables."""
+    tables = _list(settings, id_column_names(settings)).tables
+    return list(dict.fromkeys(map(compression.stored, tables)))
+
+
+def open_inputs(settings: Settings, id_names: Collection[str]) -> tuple[list[Source], list[str]]:
+    """The header of each table file, and a notice if documents, logs or code lie among them."""
+    tables, passed_over = _list(settings, id_names)
+    sources = [open_source(file, settings, id_names) for file in tables]
+    if not passed_over:
+        return sources, []
+    names = ", ".join(file.url for file in passed_over[:_MOST_NAMED])
+    if len(passed_over) > _MOST_NAMED:
+        names += f" and {len(passed_over) - _MOST_NAMED:,} more"
+    return sources, [f"Passed over as documents, logs or code: {names}."]
