@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import pyarrow as pa
 
@@ -72,11 +71,12 @@ def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> Outcome:
     tasks = [(piece, f"{draft}/scores-{n:05}.parquet") for n, piece in enumerate(cohort.pieces)]
     outcomes = cohort.run(partial(_write_part, plan), tasks, "Scoring")
     total = settle(plan, outcomes)
-    for name in filter(_PART.fullmatch, storage.children(folder)):
-        storage.remove(f"{folder}/{name}")
-    for (_, url), outcome in zip(tasks, outcomes, strict=True):
-        if outcome.rows:
-            storage.link(url, folder + url.removeprefix(draft))
+    with storage.uninterrupted():  # Half of the parts would pass for the whole cohort.
+        for name in filter(_PART.fullmatch, storage.children(folder)):
+            storage.remove(f"{folder}/{name}")
+        for (_, url), outcome in zip(tasks, outcomes, strict=True):
+            if outcome.rows:
+                storage.link(url, folder + url.removeprefix(draft))
     return total
 
 
@@ -119,7 +119,7 @@ def _to_csv(cohort: Cohort, plan: Plan, file: Any) -> Outcome:
 
 
 def _check_output(url: str, layout: Layout, is_folder: bool) -> None:
-    if any(f"{part.url}/".startswith(f"{url}/") for part in layout.parts):
+    if any(storage.is_within(part.url, url) for part in layout.parts):
         raise InputError(f"Writing to {url} would replace an input. Choose another output.")
     if not is_folder:
         return
@@ -153,14 +153,17 @@ def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
     if not is_folder:  # One file has one writer, and rows must not gather on a cluster's driver.
         settings = Cluster(threads=settings.threads)
     with ExitStack() as stack:
-        draft = f"{url}/.{uuid4().hex}"
+        draft = None
         if is_folder:
-            is_new = not storage.exists(url)
-            stack.push(lambda failure, *_: storage.remove(url if failure and is_new else draft))
+            if not storage.exists(url):
+                stack.push(lambda failure, *_: storage.remove(url) if failure else None)
+            draft = stack.enter_context(storage.scratch(url))
+        elif output != "-":
+            storage.remove_leftovers(storage.parent(url))  # A killed run's half-written file.
         run = stack.enter_context(cluster.runner(settings, [file.url for file in layout.files]))
         scratch = layout.settings.scratch or (draft if settings.has_scheduler else None)
         cohort = stack.enter_context(open_cohort(layout, run, wanted=plan.inputs, scratch=scratch))
-        if is_folder:
+        if draft:
             return _to_folder(cohort, plan, url, draft)
         if output == "-":
             # Nothing is printed until the whole run has passed its checks.

@@ -1,13 +1,11 @@
 """A cohort that is ready to read: joined, checked for repeated IDs, and cut into pieces."""
 
 import logging
-import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +19,10 @@ from liverfat.partition import Partition
 from liverfat.sources.chunks import Chunk
 from liverfat.sources.layout import Layout, digest, survey_table
 from liverfat.sources.recipe import Recipe
-from liverfat.sources.staging import stage
+from liverfat.sources.staging import Staged, stage
 from liverfat.sources.tally import Tally
 from liverfat.sources.where import Where
-from liverfat.sources.withdrawals import is_listed, like, read_ids
+from liverfat.sources.withdrawals import Account, Sighting, account, is_listed, like, look, read_ids
 from liverfat.tasks import Result, Runner, in_turn
 
 log = logging.getLogger(__name__)
@@ -110,6 +108,7 @@ class Cohort:
     pieces: list[Piece]
     matches: list[dict[str, Any]]  # For each of several tables: its name, size and IDs matched.
     reopen: Callable[[Layout], Any]
+    withdrawn: Account  # How many of the listed people are in the inputs.
 
     @property
     def settings(self) -> Settings:
@@ -185,6 +184,20 @@ class Cohort:
         return people.take(arrays.to_numpy(pc.sort_indices(people.ids)).astype(np.intp))
 
 
+def _look(listed: pa.Array, id_type: pa.DataType, chunk: Chunk) -> Sighting:
+    found = [people.ids.cast(id_type) for people in chunk.read([], Tally())]
+    return look(pa.chunked_array(found, id_type).combine_chunks(), listed)
+
+
+def _account_for(
+    listed: pa.Array, urls: Sequence[str], staged: Staged, settings: Settings, run: Runner
+) -> Account:
+    if not len(listed):
+        return Account(0, 0, "")
+    sightings = run(partial(_look, listed, staged.id_type), staged.chunks, "Checking lists")
+    return account([sightings], listed, urls, settings)
+
+
 @contextmanager
 def open_cohort(
     layout: Layout,
@@ -194,10 +207,12 @@ def open_cohort(
     scratch: str | None = None,
     withdrawn: pa.Array | None = None,
     only: pa.Array | None = None,
+    only_from: Sequence[str] = (),
 ) -> Iterator[Cohort]:
     """Prepare the `wanted` variables and formulas, or all of them, for reading.
 
     Parsed and joined rows wait below `scratch`, which workers must reach, until the block ends.
+    `only` holds the IDs to keep, as read from the lists at `only_from`.
     """
     wanted = None if wanted is None else list(wanted)
     readable = [name for name in layout.variables if not layout.faults_of([name])]
@@ -207,24 +222,24 @@ def open_cohort(
     if withdrawn is None:
         withdrawn = read_ids(layout.settings.withdrawals, layout.settings)
     with ExitStack() as stack:
-        if scratch:
-            stack.callback(storage.remove, folder := f"{scratch}/{uuid4().hex}")
-        else:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="liverfat-"))
+        folder = stack.enter_context(storage.scratch(scratch))
         staged = stage(layout, fields, run, folder)
         if not staged.chunks:
             raise InputError("The inputs have headers but no participants. Export them again.")
         if staged.matches:
             lines = "\n".join(map(_MATCHED.format_map, staged.matches))
             log.info("IDs that each table matched:\n%s", lines)
-        kind = staged.id_type
+        settings, kind = layout.settings, staged.id_type
+        found = _account_for(withdrawn, settings.withdrawals, staged, settings, run)
+        if only is not None and only_from:
+            _account_for(only, only_from, staged, settings, run)
         shared = (layout.recipe, variables, kind, layout.where, like(withdrawn, kind))
         listed = None if only is None else like(only, kind)
         pieces = [Piece(chunk, *shared, listed, layout.reading_key) for chunk in staged.chunks]
         reopen = partial(
             open_cohort, run=run, wanted=wanted, scratch=scratch, withdrawn=withdrawn, only=only
         )
-        yield Cohort(layout, run, pieces, staged.matches, reopen)
+        yield Cohort(layout, run, pieces, staged.matches, reopen, found)
 
 
 def table_cohort(table: Any, settings: Settings | None = None) -> Cohort:

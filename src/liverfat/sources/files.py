@@ -73,7 +73,8 @@ def nothing_at(pattern: str) -> InputError:
 
 
 def expand(patterns: list[str]) -> list[File]:
-    from liverfat.config import Settings
-    from liverfat.sources.inputs import input_files
-
-    return input_files(Settings(inputs=patterns)) if patterns else []
+    found = [file for each in patterns for file in find(each)]
+    for each in patterns:
+        if not find(each):
+            raise nothing_at(each)
+    return [f for f in found if not f.url.lower().endswith((".toml", "readme.txt", ".json"))]

@@ -20,7 +20,9 @@ from liverfat.sources.cells import is_number
 
 POINT_ZERO = re.compile(r"^(\d+)[.,]0+$")
 # Blanks, byte-order marks, marks of no width or of direction, and the Ctrl-Z that ends a DOS file.
-PADDING = " \t\r\n\x1a\xa0\xad\u2007\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u202f\u2060\u3000\ufeff"
+PADDING = (
+    " \t\r\n\x1a\xa0\xad\u2007\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u202f\u2060\u3000\ufeff"
+)
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)'?""")  # Two ways to tell a spreadsheet so.
 _POINT_ZERO = r"^(-?\d+)[.,]0+$"
 # `1e3` and `12E4` are not among these, because no program writes a number so and codes look so.

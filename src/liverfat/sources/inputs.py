@@ -30,16 +30,16 @@ def id_column_names(settings: Settings) -> set[str]:
     return {squash(name) for each in rules for name in each.id_columns}
 
 
-def _own_paths(settings: Settings, patterns: Collection[str]) -> tuple[str, ...]:
-    """What the cohort file names for other purposes, each with a slash after it."""
+def _own_paths(settings: Settings, patterns: Collection[str]) -> list[str]:
+    """What the cohort file names for other purposes."""
     paths = [file.url for each in settings.withdrawals for file in files.find(each)]
     paths += map(storage.absolute, settings.models)
     if settings.store:
         paths += [f"{settings.store}/{area}" for area in _STORE_FOLDERS]
     for folder in filter(None, (settings.store, settings.scratch)):
-        if not any(f"{each}/".startswith(f"{folder}/") for each in patterns):
+        if not any(storage.is_within(each, folder) for each in patterns):
             paths.append(folder)
-    return tuple(f"{path}/" for path in paths)
+    return paths
 
 
 def _list(settings: Settings, id_names: Collection[str]) -> Listing:
@@ -51,7 +51,9 @@ def _list(settings: Settings, id_names: Collection[str]) -> Listing:
     others: dict[str, File] = {}
     for pattern in patterns:
         stored = files.find(pattern)
-        found = files.unzipped([each for each in stored if not f"{each.url}/".startswith(ours)])
+        found = files.unzipped(
+            [file for file in stored if not any(storage.is_within(file.url, at) for at in ours)]
+        )
         # A file that the user named is meant as data, whatever it looks like.
         noted = {
             file.url: file

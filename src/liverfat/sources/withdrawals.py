@@ -50,6 +50,7 @@ class Account(NamedTuple):
     listed: int
     matched: int
     form: str
+    entries: frozenset[str] = frozenset()  # Those that matched someone, as the list has them.
 
     @property
     def unmatched(self) -> int:
@@ -155,6 +156,7 @@ def account(
         len(people.unique()) - len(problems),
         len(people.filter(arrays.to_arrow(matched)).unique()),
         str(form),
+        frozenset(_chosen(listed, matched)),
     )
 
 

@@ -120,9 +120,7 @@ class Workbook(Source):
                         f"{self.file.url} holds IDs as numbers of over 15 digits, which Excel "
                         "rounds. Store them as text."
                     )
-                yield {
-                    at: arrays.texts(list(map(cell_text, each))) for at, each in columns.items()
-                }
+                yield {at: arrays.texts(list(map(cell_text, each))) for at, each in columns.items()}
 
 
 @dataclass(frozen=True)
