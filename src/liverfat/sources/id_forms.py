@@ -114,7 +114,7 @@ def _gist(text: str) -> tuple[tuple[str, str], ...]:
 
 
 def near_misses(unlisted: pa.Array, entries: pa.Array) -> tuple[set[str], set[str]]:
-    """The entries that may mean one of some IDs, and those that are such an ID without its zeros."""
+    """The entries that may mean one of some IDs, and those that only lack its zeros."""
     import pyarrow.compute as pc
 
     near, unpadded = set[str](), set[str]()

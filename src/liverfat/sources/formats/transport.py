@@ -95,7 +95,7 @@ class Transport(Source):
             start = data.index(_HEADER + b"OBS") + _CARD
             if _HEADER + b"MEMB" in (body := data[start:]):
                 raise InputError(
-                    f"{file.url} holds several data sets. Export each to its own file."
+                    f"{file.url} holds several data sets. Export each by itself."
                 )
             if not columns:
                 raise InputError(f"{file.url} is empty. Export it again, or leave it out.")
