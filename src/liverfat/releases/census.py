@@ -1,0 +1,93 @@
+"""A small record of who is in a release and with what inputs, which tells how far apart two are.
+
+Each ID picks a bucket and a weight. A bucket holds how many people are in it and, for each input,
+a 16-bit sum of their weighted values. Those add up over partitions, and each bucket that differs
+between two censuses stands for at least one person who differs.
+"""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from liverfat import arrays
+from liverfat.releases import inputs
+from liverfat.sources.ids import buckets_of
+
+BUCKETS = 1024
+_WEIGHTS = 2**16
+
+
+class Census(Struct, frozen=True):
+    """`Census()` is nobody."""
+
+    sizes: bytes = bytes(4 * BUCKETS)
+    members: bytes = bytes(2 * BUCKETS)  # The sums of the weights alone. Empty once forgotten.
+    sums: dict[str, bytes] = {}
+
+    @classmethod
+    def of(cls, ids: pa.Array, rows: pa.RecordBatch) -> Self:
+        """The census of some people, from their IDs and their summary rows."""
+        places = buckets_of(ids, BUCKETS * _WEIGHTS)
+        buckets = (places // _WEIGHTS).astype(np.intp)
+        weights = places.astype(np.uint16) | 1  # An odd weight turns no change into zero.
+
+        def summed(words: NDArray[np.uint16]) -> bytes:
+            sums = np.zeros(BUCKETS, "<u2")
+            np.add.at(sums, buckets, words)
+            return sums.tobytes()
+
+        return cls(
+            np.bincount(buckets, minlength=BUCKETS).astype("<i4").tobytes(),
+            summed(weights),
+            {name: summed(words * weights) for name, words in _words(rows)},
+        )
+
+    def __add__(self, other: "Census") -> "Census":
+        sums = self.sums | other.sums
+        for name in self.sums.keys() & other.sums.keys():
+            sums[name] = _added(self.sums[name], other.sums[name], "<u2")
+        sizes = _added(self.sizes, other.sizes, "<i4")
+        return Census(sizes, _added(self.members, other.members, "<u2"), sums)
+
+    def forgotten(self) -> "Census":
+        """With the sizes alone. Sums less those of everyone else would give one person's values."""
+        return Census(self.sizes, b"")
+
+    def differences(self, other: "Census") -> list[int]:
+        """The fewest people who can differ: in who is there or, if nobody does, in each input."""
+        moved = np.abs(np.frombuffer(self.sizes, "<i4") - np.frombuffer(other.sizes, "<i4"))
+        if not (self.members and other.members):
+            return [max(int(moved.sum()), 1)]  # It cannot be shown that nobody differs.
+        swapped = _differing(self.members, other.members) & (moved == 0)
+        if people := int(moved.sum() + 2 * swapped.sum()):
+            return [people]
+        return self.input_differences(other)
+
+    def input_differences(self, other: "Census") -> list[int]:
+        shared = self.sums.keys() & other.sums.keys()
+        return [int(_differing(self.sums[name], other.sums[name]).sum()) for name in shared]
+
+
+def _added(first: bytes, second: bytes, kind: str) -> bytes:
+    return (np.frombuffer(first, kind) + np.frombuffer(second, kind)).astype(kind).tobytes()
+
+
+def _differing(first: bytes, second: bytes) -> NDArray[np.bool_]:
+    return np.not_equal(np.frombuffer(first, "<u2"), np.frombuffer(second, "<u2"))
+
+
+def _words(rows: pa.RecordBatch) -> Iterator[tuple[str, NDArray[np.uint16]]]:
+    """For each input, 16 bits that change with a person's value, or with why they have none."""
+    problems = dict(inputs.problems(rows))
+    for name, codes in inputs.codes(rows):
+        words = codes.astype(np.uint16)
+        if name in problems:
+            words += problems[name].view(np.uint16) * np.uint16(0x2545)
+        yield name, words
+    if inputs.DIGEST in rows.schema.names:  # It sees changes too small to move a code.
+        digest = arrays.to_numpy(rows[inputs.DIGEST])
+        yield inputs.DIGEST, (digest ^ digest >> 16).astype(np.uint16)
