@@ -18,7 +18,6 @@ from liverfat.native import kernel
 from liverfat.partition import Bytes, Mask
 from liverfat.sources.cells import is_number
 
-POINT_ZERO = re.compile(r"^(\d+)[.,]0+$")
 # Blanks, byte-order marks, marks of no width or of direction, and the Ctrl-Z that ends a DOS file.
 PADDING = (
     " \t\r\n\x1a\xa0\xad\u2007\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u202f\u2060\u3000\ufeff"

@@ -47,7 +47,6 @@ class Part:
     id_position: int | None  # A cohort's only table may do without, and is known by row number.
     fields: dict[str, Field]
     texts: frozenset[str]
-    float_ids: bool = False
     # Whether most of the file's first IDs are numbers. Workers are not sent those rows.
     numeric_ids: bool = field(init=False)
 
