@@ -94,6 +94,8 @@ class Watch:
             self.longest_silence,
         )
         scheduler, reason = self.client.scheduler, "liverfat-frozen-worker"
+        if scheduler is None:  # The run has ended meanwhile.
+            return
         if is_computing is None:
             request = partial(scheduler.unregister, address=address)
         else:

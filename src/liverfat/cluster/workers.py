@@ -129,7 +129,7 @@ def _on_each_worker(
 ) -> dict[str, Result]:
     """The results by address, without those of workers that froze or died before answering."""
 
-    async def in_thread() -> Result:  # A worker's own loop must stay free to send heartbeats.
+    async def in_thread() -> object:  # A worker's own loop must stay free to send heartbeats.
         import asyncio
 
         return await asyncio.to_thread(work)
