@@ -80,7 +80,7 @@ def check_model(layout: Layout, model: Model) -> None:
     """Refuse a model that this cohort cannot feed, or must not."""
     gaps = dict.fromkeys(gap for name in model.needs for gap in lacking(name, layout.variables))
     if gaps:
-        raise InputError(
+        raise layout.refusal(
             f"The {model.title} model needs {', '.join(gaps)}, which the cohort lacks. Add the "
             "column, map it under [columns], or train a model without it."
         )
@@ -144,7 +144,7 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
         if gaps.get(name) == [_METHOD]:
             raise InputError(STATE_THE_METHOD)
         if gaps.get(name):
-            raise InputError(
+            raise layout.refusal(
                 f"{name} needs {', '.join(gaps[name])}, which the cohort lacks. Add the column, or "
                 "map it under [columns]."
             )
@@ -156,7 +156,7 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
             f"Nothing can be scored: FLI needs {', '.join(gaps['fli']) or 'to be chosen'}. Add the "
             "column, or map it under [columns]. `liverfat inspect` shows what was found."
         )
-        raise InputError(" ".join([refusal, *advice]))
+        raise layout.refusal(" ".join([refusal, *advice]))
     left_out = [f"{name} (lacks {', '.join(gaps[name])})" for name in chosen if gaps[name]]
     notices = [f"Left out: {'; '.join(left_out)}.", *advice] if left_out else []
     if "metabolic_syndrome" in indices and (
