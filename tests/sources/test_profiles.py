@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from cohorts import REFERENCE_FLI
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
@@ -54,6 +56,10 @@ def same(found, expected):
                 "5",
             ]
         },
+        {"p6177_i0": ["[3 2]", "[-7]", "[-1.]", "[]", "[ 3]"]},
+        {"p6177_i0": ["c(3, 2)", "-7", "{-3}", "NA", "3"]},
+        {"p6177_i0": ["3;2", "-7", "-1", "", "1, 3"]},
+        {"p6177_i0": ["['Insulin'\n 'Blood pressure medication']", "[-7]", None, None, "3"]},
         {"p6153_i0": [[3, 2], [-7], [-1], [], [4]]},
         {"p6177_i0_a0": [3.0, -7.0, -1.0, nan, 3.0], "p6177_i0_a1": [2, None, None, None, None]},
     ],
@@ -113,7 +119,7 @@ def test_below_range_is_not_missing():
     people = ukb(
         {"p30850_i0": [9.0, None, None, None, None], "p30856_i0": ["1", "2", low, "5", None]}
     )
-    same(people.values["testosterone"], [9, 0.35, 0.35, nan, nan])
+    same(people.values["testosterone"], [9, 0.35, 0.35, 55.5, nan])
     below, above = Problem.BELOW_RANGE, Problem.ABOVE_RANGE
     assert people.problems["testosterone"].tolist() == [0, below, below, above, Problem.MISSING]
 
@@ -143,6 +149,83 @@ def test_alcohol_in_grams_a_week():
         | drinks
     )
     same(people.values["alcohol"], [0, 3 * 12 + 2 * 16, 48 * 12 * 7 / 365.25, nan])
+
+
+def test_those_who_seldom_drink_need_no_amounts():
+    frequency = ["One to three times a month", "5", "3", "-3"]
+    alcohol = ukb({"p1558_i0": frequency, "p1568_i0": [None] * 4}).values["alcohol"]
+    assert (alcohol[:2] < 140).all() and np.isnan(alcohol[2:]).all()
+
+
+def test_a_result_above_the_assays_range_takes_its_limit(bench):
+    header = "eid,p30870_i0,p30876_i0,p21001_i0,p30730_i0,p30736_i0,p48_i0"
+    scores = bench.scores(bench.write("a.csv", f"{header}\n1,,5,27,30,1,92\n2,1.5,1,27,,3,92\n"))
+    # By hand, with triglycerides of 11.3 mmol/L and with a GGT of 1,200 U/L.
+    assert scores["fli"] == [approx(87.101, abs=1e-3), approx(93.302, abs=1e-3)]
+    assert scores["qc"] == ["triglycerides above range", "ggt above range"]
+
+
+def test_diabetes_in_pregnancy_only_is_not_diabetes():
+    answers = {
+        "p2443_i0": ["Yes", "Yes", "Yes", "No", "Yes"],
+        "p4041_i0": ["Yes", "No", "Not applicable", None, "Yes"],
+        "p20002_i0": [None, None, None, None, "type 2 diabetes"],
+    }
+    same(ukb(answers).values["diabetes"], [0, 1, 1, 0, 1])
+
+
+def test_pregnancy_and_viral_hepatitis():
+    people = ukb(
+        {
+            "p3140_i0": ["Yes", "0", "Unsure", None, "2"],
+            "p53_i0": ["2008-06-01"] * 5,
+            "p20002_i0": ["hepatitis c", "1578", None, None, None],
+            "p41270": [None, None, "B182", "B182", "B159"],
+            "p41280_a0": [None, None, "2005-01-01", "2012-01-01", "2005-01-01"],
+        }
+    )
+    same(people.values["pregnant"], [1, 0, nan, nan, nan])
+    same(people.values["viral_hepatitis"], [1, 0, 1, 0, 0])
+
+
+@given(
+    st.lists(st.sampled_from(["I10", "K760", "E780", "K76.0"]), max_size=30),
+    st.sampled_from([str, json.dumps, lambda codes: str(np.array(codes)), " ".join, ";".join]),
+)
+def test_a_list_of_diagnoses_however_it_is_written(codes, write):
+    dates = {f"p41280_a{at}": [date(2000 + at, 1, 1)] for at in range(30)}
+    people = ukb({"p53_i0": [date(2003, 6, 1)], "p41270": [write(codes)]} | dates)
+    assert people.values["liver_disease"][0] == any(code[0] == "K" for code in codes[:4])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("p24352_i2", "p22436_i2"),
+        ("p21088_i2", "p21092_i2"),
+        (
+            "Liver PDFF (fat fraction) | Instance 2",
+            "Liver PDFF (fat fraction) - gradient echo | Instance 2",
+        ),
+        (
+            "FR_liver_PDFF_mean__Instance_2",
+            "X10P.Liver.PDFF..proton.density.fat.fraction....Instance.2",
+        ),
+    ],
+)
+def test_pdff_is_from_the_pipeline_that_covers_most_people(names):
+    pair = dict(zip(names, ([4.0, 5.0, None, None], [None, 9.0, 6.0, None]), strict=True))
+    same(ukb(pair | {"p40061_i2": [None, None, 7.0, 8.0]}).values["pdff"], [4, 5, 6, nan])
+    same(ukb(pair | {"p40061_i2": [1.0, 2.0, 7.0, 8.0]}).values["pdff"], [1, 2, 7, 8])
+    chosen = ukb(pair | {"p40061_i2": [None, None, 7.0, 8.0]}, columns={"pdff": "40061"})
+    same(chosen.values["pdff"], [nan, nan, 7, 8])
+
+
+def test_a_tail_tells_twin_titles_apart():
+    twins = {
+        f"Glucose | Instance 0(participant - p{n}_i0)": [x] for n, x in ((23470, 3), (30740, 5))
+    }
+    same(ukb(twins).values["glucose"], [5])
 
 
 def test_visits_are_settings():
@@ -244,7 +327,7 @@ def test_the_field_list_needs_no_data(bench):
 
 @pytest.mark.parametrize(
     ("column", "count", "mean", "severe", "scanned", "auroc"),
-    [("LBXTR", 3884, 52.101, 1734, 3520, 0.8264), ("LBXSTR", 7843, 55.782, 3896, 7023, 0.8333)],
+    [("LBXTR", 3849, 52.088, 1720, 3520, 0.8264), ("LBXSTR", 7777, 55.778, 3862, 7023, 0.8333)],
 )
 def test_fli_on_nhanes(bench, nhanes, column, count, mean, severe, scanned, auroc):
     scores = bench.table(nhanes, "--set", f"columns.triglycerides={column}").to_pandas()

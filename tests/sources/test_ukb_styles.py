@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -119,7 +120,13 @@ PLATFORM_STYLES = {
     "exporter": ("eid", platform("p{field}", "_i", "_a")),
     "titles": ("Participant ID", platform("{title}", " | Instance ", " | Array ")),
 }
+TITLED = PLATFORM_STYLES["titles"][1]
 STYLES = PLATFORM_STYLES | {
+    "notebook": (
+        "Participant_ID",
+        lambda *field: re.sub(r"\W", "", TITLED(*field).replace(" ", "_")),
+    ),
+    "titles-r": ("Participant.ID", lambda *field: re.sub(r"\W", ".", TITLED(*field))),
     "ukbconv": ("eid", classic("{field}-{i}.{a}")),
     "ukbconv-r": ("f.eid", classic("f.{field}.{i}.{a}")),
     "ukbtools": ("eid", classic("{title}_f{field}_{i}_{a}")),
@@ -134,6 +141,8 @@ JOINED = {
 }
 # The older tools always write one column a slot.
 CASES = [(style, "slots") for style in STYLES] + [(s, j) for s in PLATFORM_STYLES for j in JOINED]
+JOINED["numpy"] = lambda entries: str(np.array(entries))
+CASES.append(("exporter", "numpy"))
 
 
 def by_field(table):

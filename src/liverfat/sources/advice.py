@@ -169,9 +169,7 @@ def _line(variable: Variable, place: Place) -> str:
             fitting = stated  # Values in a unit that liverfat lacks may well fit one that it has.
         unit = fitting[0].label if len(fitting) == 1 else "?"
         keys.append(f"unit = {_quoted(unit)}")
-        remark = (
-            f"Confirm the unit: {' or '.join(each.label or 'none' for each in variable.units)}."
-        )
+        remark = f"Confirm the unit: {', '.join(each.label or 'none' for each in variable.units)}."
     return f"{variable.name} = {{ {', '.join(keys)} }}  # {remark}"
 
 

@@ -115,24 +115,27 @@ class Match:
         """One choice of column serves the whole cohort, so that two assays are never mixed."""
         if rule.repeats:
             return self._record(name, self._search(name, partial(_repeats, rule)))
-        present: list[InEachFile] = []
-        for choice in rule.choices:
+        present: dict[int, InEachFile] = {}
+        for number, choice in enumerate(rule.choices):
             search = partial(synonyms, choice, rule.instance)
             columns = self._search(name, search)
             if any(columns) and self._is_dated(rule, columns):
-                present.append(columns)
+                present[number] = columns
             elif not present and name not in self.rules.declared and self._doubt(name, search):
                 return True
-        if not present:
-            return False
-        chosen = present[0]
+        return bool(present) and self._record(name, self._choose(name, rule, present))
+
+    def _choose(self, name: str, rule: Rule, present: dict[int, InEachFile]) -> InEachFile:
+        """One of the choices that the cohort has. If it is not the plain one, the run says so."""
+        number = min(present)
         if rule.prefer == "fullest" and len(present) > 1:
-            chosen = max(present, key=self._people_in)
-        if others := [_listed(each) for each in present if each is not chosen]:
-            self.notices.append(
-                f"Reading {name} from {_listed(chosen)}, not {' or '.join(others)}."
-            )
-        return self._record(name, chosen)
+            number = max(present, key=lambda each: self._people_in(present[each]))
+        reading = f"Reading {name} from {_listed(present[number])}"
+        if others := [_listed(columns) for each, columns in present.items() if each != number]:
+            self.notices.append(f"{reading}, not {' or '.join(others)}.")
+        elif number > 0 and rule.prefer == "first":
+            self.notices.append(f"{reading}, as there is no {' or '.join(rule.choices[0])}.")
+        return present[number]
 
     def _is_dated(self, rule: Rule, columns: InEachFile) -> bool:
         for some, header in zip(columns, self.headers, strict=True):
