@@ -18,7 +18,7 @@ from liverfat.releases.manifest import Damaged, Manifest
 from liverfat.releases.parts import Done, placed
 from liverfat.report import export
 from liverfat.sources.cohort import Cohort
-from liverfat.sources.layout import input_files
+from liverfat.sources.inputs import input_files
 from liverfat.summaries.state import State
 
 logger = logging.getLogger(__name__)

@@ -37,7 +37,7 @@ def arrange(match: Match, settings: Settings) -> Arranged:
     result = Arranged(texts, mistakes=list(_unmet_settings(match, settings)))
     tables: list[tuple[set[str], list[tuple[Part, Binder]]]] = []
     for binder in binders:
-        part = Part(binder.source, _id_position(binder, match, result), {}, texts, False)
+        part = Part(binder.source, _id_position(binder, match, result), {}, texts)
         if not binder.found:
             result.notices.append(
                 f"Passed over {part.url}: it has no variable that liverfat knows."

@@ -11,24 +11,20 @@ import msgspec
 
 from liverfat.config import Settings
 from liverfat.errors import InputError
-from liverfat.sources import advice, files, profile
+from liverfat.sources import advice, profile
 from liverfat.sources.arranging import arrange
-from liverfat.sources.formats import open_source
 from liverfat.sources.formats.base import Source
 from liverfat.sources.formats.sheets import Memory
 from liverfat.sources.header import Column
+from liverfat.sources.inputs import id_column_names, open_inputs
 from liverfat.sources.matching import best_match
 from liverfat.sources.overlaps import refuse_overlaps
 from liverfat.sources.part import Part
 from liverfat.sources.recipe import Recipe
-from liverfat.sources.rules import rules_of
 from liverfat.sources.tally import ColumnFault
 from liverfat.sources.where import Where
-from liverfat.storage import File
+from liverfat.storage import File, compression
 from liverfat.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
-
-# A store may lie inside an input folder, and what it holds is not input.
-_STORE_FOLDERS = ("releases", "private", "work", "models")
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ class Layout:
 
     @property
     def files(self) -> list[File]:
-        return [source.file for source in self.sources]
+        return list(dict.fromkeys(compression.stored(source.file) for source in self.sources))
 
     @property
     def variables(self) -> frozenset[str]:
@@ -132,29 +128,19 @@ class Layout:
         if visits.training_body in (None, visits.body):
             return self
         moved = msgspec.structs.replace(visits, body=visits.training_body)
-        return _lay_out(self.sources, msgspec.structs.replace(self.settings, visits=moved))
+        layout = _lay_out(self.sources, msgspec.structs.replace(self.settings, visits=moved))
+        return replace(layout, notices=list(dict.fromkeys([*self.notices, *layout.notices])))
 
 
 def digest(*things: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(things, order="deterministic")).hexdigest()
 
 
-def input_files(settings: Settings) -> list[File]:
-    if not settings.inputs:
-        raise InputError('The cohort file names no data. Add inputs = ["..."] to it.')
-    lists = files.expand(settings.withdrawals)
-    ours = tuple(f"{settings.store}/{area}/" for area in _STORE_FOLDERS)
-    found = files.expand(settings.inputs)
-    return [file for file in found if file not in lists and not file.url.startswith(ours)]
-
-
 def survey(settings: Settings, *, strict: bool = True) -> Layout:
     """Read the headers of a cohort's files. Unless `strict`, its `mistakes` are not refused."""
-    found = input_files(settings)
-    names = [settings.profile] if settings.profile else profile.bundled()
-    rules = (rules_of(profile.load(name), settings) for name in names)
-    id_names = {squash(name) for each in rules for name in each.id_columns}
-    return _lay_out([open_source(file, settings, id_names) for file in found], settings, strict)
+    sources, passed_over = open_inputs(settings, id_column_names(settings))
+    layout = _lay_out(sources, settings, strict)
+    return replace(layout, notices=[*passed_over, *layout.notices])
 
 
 def survey_table(table: Any, settings: Settings) -> Layout:
