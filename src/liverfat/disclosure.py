@@ -64,6 +64,10 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def hides(self, exact: float) -> bool:
         return self.enabled and bool(exact <= self.hide_up_to)
 
+    def enough(self, exact: float) -> bool:
+        """Whether so many people may have a row or a table of their own."""
+        return exact > 0 and not self.hides(exact)
+
     def words(self, exact: int) -> str:
         """A count for use in a sentence."""
         return f"{self.hide_up_to} or fewer" if self.hides(exact) else f"{self.size(exact):,}"
@@ -72,15 +76,10 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The sample size to use in a p-value, interval or likelihood, any of which reveals it."""
         return exact if self.hides(exact) else int(self.counts(exact))
 
-    def total(self, parts: pd.DataFrame, whole: pd.Series) -> pd.Series:
-        """The sum of each row of rounded `parts` or, if one is hidden, the rounded `whole`."""
-        return parts.sum(axis="columns").where(parts.notna().all(axis="columns"), whole)
-
-    def percents(self, parts: pd.Series, wholes: pd.Series) -> pd.Series:
-        """Rounded `parts` as percentages of those shown under the same label of `wholes`."""
-        shown = parts.groupby(wholes).transform("sum")
-        unseen = parts.isna().groupby(wholes).transform("sum") * self.hide_up_to
-        return 100 * parts / shown.where((shown > 0) & (unseen <= shown / 10))
+    def total(self, parts: pd.Series) -> int:
+        """The exact sum of some parts, less the hidden ones if a reader would find them few."""
+        unseen = parts[parts.map(self.hides).astype(bool)].sum()
+        return int(parts.sum() - (unseen if self.hides(unseen) else 0))
 
     # Rule 2: values.
 
@@ -120,7 +119,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Findings(answer=[why])
 
     def too_alike(self, differing: int) -> bool:
-        """Whether two results that differ in this many people could be compared to describe them."""
+        """Whether two results that differ in so many people could be compared to describe them."""
         return differing > 0 and self.hides(differing)
 
     def selection(self, people: int, where: Mapping[str, object]) -> str:
@@ -167,6 +166,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         sides: counts that divide a row's people between them, as cases and controls do.
         within: for a count of those with some trait, the count of those who could have had it.
         wholes: labels, or lists of labels. Rows that share one divide some people between them.
+            `derive` finds the first count's sum over the first of these in the column `whole`.
         statistics, quantiles, coefficients: other numbers. Coefficients keep all their digits.
         who: the people in each row, unless every row is about everyone.
         groups: those that other tables about these people have described.
@@ -176,6 +176,8 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         view: lays the result out for the report, where the tidy form would be hard to read.
         """
         safe, counts, within = frame.reset_index(drop=True), list(counts), dict(within or {})
+        exact = safe[counts].astype(float)
+        shown = np.ones(len(safe), bool)
         if self.enabled:
             hidden = self._hidden(safe, counts, list(sides), within, wholes)
             shown = (safe[counts].notna() & ~hidden).any(axis="columns") | (not counts)
@@ -187,8 +189,13 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             for each in counts:
                 cells[each] = np.where(hidden[each] | ~shown, np.nan, self.counts(safe[each]))
             safe = _shortened(safe.assign(**cells), statistics, quantiles, sides)
-            safe = safe[shown | fixed_rows].reset_index(drop=True)
         safe = safe.astype(dict.fromkeys(counts, float))
+        if wholes:
+            label, part = safe.groupby(wholes[0]).ngroup(), counts[0]
+            rounded = self.counts(exact[part].groupby(label).transform("sum"))
+            added = safe[part].groupby(label).transform("sum", skipna=False)
+            safe["whole"] = np.where(added.isna(), rounded, added)
+        safe = safe[shown | fixed_rows].reset_index(drop=True)
         if derive:
             safe = safe.assign(**derive(safe))
         if ranked_by:
@@ -233,10 +240,10 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def _parts(self, exact: Floats, hidden: Mask) -> Mask:
         """Which parts of a whole to hide: the smallest joins the `hidden`, if they show as few."""
-        shown, rest = np.flatnonzero(~hidden & ~np.isnan(exact)), exact[hidden].sum()
-        noticeable = len(shown) == 1 or rest > LOST_IN_ROUNDING
-        hidden = hidden.copy()
-        if hidden.any() and len(shown) and self.hides(rest) and noticeable:
+        if np.isnan(exact).any() or hidden.all():
+            return hidden
+        shown, rest, hidden = np.flatnonzero(~hidden), exact[hidden].sum(), hidden.copy()
+        if self.hides(rest) and (len(shown) == 1 or rest > LOST_IN_ROUNDING):
             hidden[shown[exact[shown].argmin()]] = True
         if len(exact) == 2 and hidden.any():  # The whole less one of two parts is the other.
             hidden[:] = True

@@ -82,3 +82,8 @@ class Findings:
             self.key_figures | other.key_figures,
             list(dict.fromkeys(self.notices + other.notices)),
         )
+
+
+def percent_of_whole(safe: pd.DataFrame) -> dict[str, pd.Series]:
+    """A `derive` for a table whose rows divide its `participants` into `wholes`."""
+    return {"percent": 100 * safe["participants"] / safe["whole"]}

@@ -59,12 +59,7 @@ def rows_fingerprint(measures: Measures, features: Iterable[str], measure: str) 
 
 def definition(reference: Reference | None) -> str:
     """What counts as steatosis."""
-    if reference is None:
-        return "the cohort's own yes or no"
-    cut, unit = reference.knots[1], VARIABLES[reference.measure].unit
-    return (
-        f"PDFF over {cut:g}{unit}" if reference.bands.exceed else f"CAP of {cut:g} {unit} or more"
-    )
+    return reference.definition if reference else "the cohort's own yes or no"
 
 
 def assess(trial: Trial, cohort: Cohort, setting: str) -> Findings:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from liverfat.evaluation.discrimination import rankings
 from liverfat.evaluation.importance import shuffling_losses
 from liverfat.evaluation.trial import Candidate, Trial, band_of, measure_of
 from liverfat.findings import Findings
+from liverfat.indices.logic import all_measured
 from liverfat.indices.measures import Measures
 from liverfat.models.base import Model
+from liverfat.models.description import describe
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.reference import KNOTS, Reference
 from liverfat.models.mars.model import MarsModel
 from liverfat.models.qus.model import QusModel
-from liverfat.scoring import check_model
+from liverfat.scoring import as_trained, check_model, takes_panel
 from liverfat.sources.cohort import Cohort
 from liverfat.stats.folds import stratified_folds
 
@@ -49,7 +52,9 @@ def evaluate(cohort: Cohort, models: Mapping[str, Model]) -> Findings:
         judged.add(model.title)
     if not findings.tables:
         raise InputError(findings.notices[0])
-    return findings
+    layout = cohort.layout
+    described = [describe(each, takes_panel=takes_panel(layout, each)) for each in models.values()]
+    return findings + Findings(answer=described, methods=described)
 
 
 def _references(models: Mapping[str, Model]) -> list[Reference | None]:
@@ -61,16 +66,19 @@ def _references(models: Mapping[str, Model]) -> list[Reference | None]:
 
 def _against_reference(cohort: Cohort, models: Mapping[str, Model]) -> Findings:
     needs = [name for model in models.values() for name in model.needs]
+    if any(takes_panel(cohort.layout, model) for model in models.values()):
+        needs.append("panel_triglycerides")
+    fewest = max(FEWEST_EVALUATED, (cohort.settings.disclosure.limit or 0) + 1)
     asked = cohort.settings.train.fli_plus and cohort.settings.train.fli_plus.reference
     for reference in _references(models):
         measure = measure_of(reference)
         if measure in cohort.variables and asked in (None, measure):
             imaged = gather(cohort, needs, [measure])
-            if len(imaged) >= FEWEST_EVALUATED:
+            if len(imaged) >= fewest:
                 return _judge(cohort, models, imaged, reference)
     return Findings(
         notices=[
-            f"Fewer than {FEWEST_EVALUATED} adults have a reference measure to judge scores "
+            f"Fewer than {fewest} adults have a reference measure to judge scores "
             f"against. Add a column of {asked or 'pdff_percent, cap_db_m or steatosis (yes/no)'}, "
             "or name yours under [columns]."
         ]
@@ -81,8 +89,12 @@ def _judge(
     cohort: Cohort, models: Mapping[str, Model], imaged: Measures, reference: Reference | None
 ) -> Findings:
     control = cohort.settings.disclosure
-    people = Measures(imaged.people.take(~np.isnan(imaged["fli"])))
-    if len(people) < FEWEST_EVALUATED:
+    ours = {name: model for name, model in models.items() if isinstance(model, FliPlusModel)}
+    given = partial(as_trained, cohort.layout)
+    # A model that takes another assay of triglycerides has an FLI of its own, and needs that too.
+    judged = all_measured(imaged["fli"], *(given(model, imaged)["fli"] for model in ours.values()))
+    people = Measures(imaged.people.take(judged))
+    if len(people) < FEWEST_EVALUATED or control.hides(len(people)):
         findings = Findings(
             notices=[
                 "Too few of the imaged have triglycerides, GGT, BMI and waist to judge FLI or FLI+."
@@ -90,8 +102,9 @@ def _judge(
             methods=[f"Steatosis was defined as {definition(reference)}."],
         )
     else:
-        ours = {name: model for name, model in models.items() if isinstance(model, FliPlusModel)}
-        candidates = [_candidate(name, model, people, reference) for name, model in ours.items()]
+        candidates = [
+            _candidate(name, model, given(model, people), reference) for name, model in ours.items()
+        ]
         fold = stratified_folds(band_of(people, reference).codes, _FOLDS, seed=0)
         trial = Trial(people, reference, candidates, fold, control)
         findings = assess(trial, cohort, "")
@@ -99,7 +112,7 @@ def _judge(
             findings.answer[:0] = _caveats(cohort, name, fli_plus, trial)
     scores = index_scores(cohort, imaged)
     for name, model in models.items():
-        scores[name] = np.asarray(model.score(imaged).columns[model.score_name])
+        scores[name] = np.asarray(model.score(given(model, imaged)).columns[model.score_name])
     findings.tables[1:1] = rankings(band_of(imaged, reference).codes > 0, scores, control)
     return findings
 

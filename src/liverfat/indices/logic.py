@@ -147,4 +147,3 @@ STIFFNESS_GRADES = {
     "fibroscan": Bands(("F0/1", "F2", "F3", "F4"), reach=(8.2, 9.7, 13.6)),
     "shear-wave": Bands(("F0/1", "F2", "F3", "F4"), reach=(5, 9, 13)),
 }
-FIBROSIS_GRADES = STIFFNESS_GRADES["shear-wave"]

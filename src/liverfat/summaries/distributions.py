@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
-from liverfat.findings import Chart, Table
+from liverfat.findings import Chart, Table, percent_of_whole
 from liverfat.summaries.denominators import UNCLASSIFIED
 from liverfat.summaries.methods import stiffness_cuts
 from liverfat.summaries.names import title_of, unit_of
@@ -113,7 +113,8 @@ def _scores(state: State, control: Disclosure) -> Iterator[Table]:
         | _QUARTILE_COLUMNS
         | _AMONG,
         counts=["participants"],
-        statistics=list(_QUARTILES),
+        quantiles=list(_QUARTILES),
+        fixed_rows=True,
         view=lambda safe: pd.DataFrame(
             {
                 "Score": safe["title"],
@@ -130,19 +131,21 @@ def _banded(state: State) -> list[str]:
     return [name for name in names if name not in _NOT_SCORES]
 
 
-def _has_anyone(state: State, name: str) -> bool:
-    return any(label != UNKNOWN for (label,) in state.count(name))
+def _has_enough(state: State, control: Disclosure, name: str) -> bool:
+    people = state.count(name)
+    return control.enough(people.total() - people[UNKNOWN,])
 
 
-def without_shares(state: State) -> list[str]:
-    """A notice of the bands and classes in which nobody could be counted, if there are any."""
+def without_shares(state: State, control: Disclosure) -> list[str]:
+    """A notice of the bands and classes in which too few could be counted, if there are any."""
     names = [name for name in (*_banded(state), "sld_class") if name in state.labels]
-    empty = [name.removesuffix("_band") for name in names if not _has_anyone(state, name)]
+    empty = [name.removesuffix("_band") for name in names if not _has_enough(state, control, name)]
     if not empty:
         return []
     return [
-        f"No shares are given for {', '.join(empty)}: no adult has all the inputs, and a share "
-        "among those whom a few inputs settle would mislead. Look for an absent or empty column."
+        f"No shares are given for {', '.join(empty)}: too few adults have all the inputs, and a "
+        "share among those whom a few inputs settle would mislead. Look for an absent or empty "
+        "column."
     ]
 
 
@@ -150,9 +153,9 @@ def _categories(state: State, control: Disclosure) -> Iterator[Table]:
     rows = [
         (name, title_of(name), label, state.count(name)[label,], state.among(name))
         for name in _banded(state)
-        if _has_anyone(state, name)
+        if _has_enough(state, control, name)
         for label in state.labels[name][1:]
-        if label != UNCLASSIFIED or state.count(name)[label,]
+        if label != UNCLASSIFIED or control.limit or state.count(name)[label,]
     ]
 
     def view(safe: pd.DataFrame) -> pd.DataFrame:
@@ -175,11 +178,13 @@ def _categories(state: State, control: Disclosure) -> Iterator[Table]:
             "title": "Its name",
             "band": "The band or grade; `unclassified` turns on an ethnicity that is not known",
             "participants": "Participants in it",
-            "percent": "As a percentage of the counts shown for this score",
+            "percent": "As a percentage of all who are counted for this score",
         }
         | _AMONG,
         counts=["participants"],
-        derive=lambda safe: {"percent": control.percents(safe["participants"], safe["score"])},
+        wholes=["score"],
+        fixed_rows=True,
+        derive=percent_of_whole,
         view=view,
         note=stiffness_cuts(state),
     )
@@ -200,10 +205,12 @@ def _agreement(state: State, control: Disclosure) -> Iterator[Table]:
             "fli_band": "The band by FLI",
             "fli_plus_band": "The band by FLI+",
             "participants": "Participants in both",
-            "percent": "As a percentage of the counts shown for this FLI band",
+            "percent": "As a percentage of this FLI band",
         },
         counts=["participants"],
-        derive=lambda safe: {"percent": control.percents(safe["participants"], safe["fli_band"])},
+        wholes=pair,
+        fixed_rows=True,
+        derive=percent_of_whole,
         shown=False,
         note="The two share cut-offs at 30 and 60, but FLI estimates the chance of a fatty liver "
         "and FLI+ the amount of fat, so their bands need not agree.",
@@ -230,19 +237,24 @@ def _characteristics(state: State, control: Disclosure) -> Iterator[Table]:
             if name in CHARACTERISTICS
             for band, key in bands.items()
         ]
+        frame = pd.DataFrame(rows, columns=["variable", "unit", "band", *_QUARTILE_COLUMNS])
+        everyone = frame.groupby("variable")["participants"].transform("first")
+        frame["others"] = (everyone - frame["participants"]).mask(frame["band"] == "all")
         yield control.table(
             f"characteristics_by_{by}",
             f"Adults' characteristics by {title_of(by)}",
             "distributions",
-            pd.DataFrame(rows, columns=["variable", "unit", "band", *_QUARTILE_COLUMNS]),
+            frame,
             {
                 "variable": "The variable's name in the settings",
                 "unit": "Its unit",
                 "band": "The band; `all` is every adult, scored or not",
             }
             | _QUARTILE_COLUMNS,
-            counts=["participants"],
-            statistics=list(_QUARTILES),
+            counts=["participants", "others"],
+            sides=["participants", "others"],
+            quantiles=list(_QUARTILES),
+            fixed_rows=True,
             view=_by_band,
             note="Median (quartiles), among those with a value.",
         )

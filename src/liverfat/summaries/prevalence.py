@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
-from liverfat.findings import Chart, Table
+from liverfat.findings import Chart, Table, percent_of_whole
 from liverfat.stats.intervals import ratio, wilson
 from liverfat.summaries.denominators import SLD_CRITERIA, UNCLASSIFIED
 from liverfat.summaries.names import title_of, unit_of
@@ -67,7 +68,7 @@ def prevalence(state: State, control: Disclosure) -> list[Table]:
     definitions = [
         each
         for each in _DEFINITIONS
-        if each.column in state.labels or (each is PROBABILITY and state.risk()[0])
+        if each.column in state.labels or (each is PROBABILITY and control.enough(state.risk()[0]))
     ]
     if not definitions:
         return list(_classes(state, control))
@@ -80,6 +81,7 @@ def prevalence(state: State, control: Disclosure) -> list[Table]:
         {},
         note=(_EXPLAINED if PROBABILITY in definitions else "") + _UNWEIGHTED,
         headline=True,
+        fixed_rows=True,
         chart=replace(
             _chart("Steatosis, in those each definition applies to", "definition"), kind="bars"
         ),
@@ -136,6 +138,7 @@ def _by_group(state: State, control: Disclosure, definitions: list[Definition]) 
             title,
             rows,
             {"group": f"The participants' {in_a_sentence(title_of(name))}"},
+            wholes=["definition"],
             note="A marker is left out where cases or non-cases are few." * control.enabled,
             chart=_chart(title, "group", series="definition", drawn=tuple(tallies)[:3]),
         )
@@ -157,7 +160,6 @@ def _table(
     **display: Any,
 ) -> Table:
     def derive(safe: pd.DataFrame) -> dict[str, Any]:
-        # Built from both sides, so that it never gives away how few do not meet the definition.
         total = safe["numerator"] + safe["others"]
         low, high = wilson(safe["numerator"], total)
         shares = {
@@ -167,14 +169,16 @@ def _table(
         }
         return {"denominator": total.round()} | {key: 100 * each for key, each in shares.items()}
 
-    frame = pd.DataFrame(rows, columns=[*labels, "definition", "numerator", "others", "unscored"])
+    counts = ["numerator", "others", "unscored"]
+    frame = pd.DataFrame(rows, columns=[*labels, "definition", *counts])
     return control.table(
         name,
         title,
         "prevalence",
-        frame.assign(denominator=0),
+        frame.assign(denominator=np.nan, people=frame[counts].sum(axis="columns")),
         labels | _COLUMNS,
-        counts=["numerator", "others", "denominator", "unscored"],
+        counts=[*counts, "denominator", "people"],
+        sides=["numerator", "others"],
         derive=derive,
         **display,
     )
@@ -184,7 +188,8 @@ def _classes(state: State, control: Disclosure) -> Iterator[Table]:
     if not {"sld_class", "sld_source"} <= state.labels.keys():
         return
     people = state.count("sld_source", "sld_class")
-    sources = [each for each in state.labels["sld_source"][1:] if state.count("sld_source")[each,]]
+    sizes = state.count("sld_source")
+    sources = [each for each in state.labels["sld_source"][1:] if control.enough(sizes[each,])]
     if not sources:
         return
     classes = {name: name for name in state.labels["sld_class"][1:]} | {UNKNOWN: UNCLASSIFIED}
@@ -208,7 +213,7 @@ def _classes(state: State, control: Disclosure) -> Iterator[Table]:
         (source, name, people[source, key], among)
         for source in sources
         for key, name in classes.items()
-        if name not in unreachable or state.count("sld_class")[key,]
+        if name not in unreachable or control.enough(state.count("sld_class")[key,])
     ]
     yield control.table(
         "sld_class",
@@ -219,11 +224,13 @@ def _classes(state: State, control: Disclosure) -> Iterator[Table]:
             "source": "Where steatosis was taken from: imaging, or else FLI of 60 or more",
             "class": "The class; `unclassified` has steatosis but lacks an input that would decide",
             "participants": "Participants in it",
-            "percent": "As a percentage of the counts shown for this source",
+            "percent": "As a percentage of all who are counted for this source",
             "among": "Who is counted",
         },
         counts=["participants"],
-        derive=lambda safe: {"percent": control.percents(safe["participants"], safe["source"])},
+        wholes=["source"],
+        fixed_rows=True,
+        derive=percent_of_whole,
         view=lambda safe: safe.drop(columns="among").rename(columns=str.capitalize),
         note=" ".join(notes),
     )

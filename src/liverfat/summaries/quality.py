@@ -26,11 +26,20 @@ def participant_flow(state: State, flow: Mapping[str, int], control: Disclosure)
         rows.append((*stage, *state.by_sex(status).values()))
     sexes = ["female", "male", "sex_unknown"]
     frame = pd.DataFrame(rows, columns=["stage", "reason", *sexes])
+    frame["participants"] = frame[sexes].sum(axis="columns")
+    note = "Each unscored participant is counted once, under the first reason that applies."
+    if control.enabled:
+        counts = [*sexes, "participants"]
+        frame.loc[0, counts] = [control.total(frame[column][1:]) for column in counts]
+        note += (
+            f" Rows about {control.limit} people or fewer are left out. If they hold no more than "
+            "that between them, so are their people from the number read."
+        )
     return control.table(
         "participant_flow",
         "Participant flow",
         "quality",
-        frame.assign(participants=frame[sexes].sum(axis="columns")),
+        frame,
         {
             "stage": "What became of the rows that were read",
             "reason": "Why the main score could not be given: the first reason that applies",
@@ -40,12 +49,12 @@ def participant_flow(state: State, flow: Mapping[str, int], control: Disclosure)
             "sex_unknown": "Participants whose sex is not known",
         },
         counts=["participants", *sexes],
-        derive=lambda safe: {"participants": control.total(safe[sexes], safe["participants"])},
+        sides=sexes,
         view=lambda safe: pd.DataFrame(
             {"Stage": (safe["stage"].str.capitalize() + ": " + safe["reason"]).str.rstrip(": ")}
             | {name.replace("_", " ").capitalize(): safe[name] for name in ["participants", *sexes]}
         ),
-        note="Each unscored participant is counted once, under the first reason that applies.",
+        note=note,
     )
 
 
@@ -65,12 +74,7 @@ def missingness(state: State, control: Disclosure) -> list[Table]:
         return []
     counts = ["measured", "missing", "rejected", "outside_assay_range"]
     frame = pd.DataFrame(rows, columns=["title", "variable", *counts])
-
-    def share(safe: pd.DataFrame) -> dict[str, object]:
-        parts = safe[counts].melt(ignore_index=False)["value"]
-        percents = control.percents(parts.reset_index(drop=True), pd.Series(parts.index))
-        return {"missing_percent": percents.to_numpy().reshape(len(counts), -1)[1]}
-
+    frame["adults"] = frame[counts].sum(axis="columns")
     table = control.table(
         "missingness",
         "Missing and rejected values among adults",
@@ -83,10 +87,10 @@ def missingness(state: State, control: Disclosure) -> list[Table]:
             "missing": "Adults with no value",
             "rejected": "Adults whose value was implausible, unreadable or unreliable",
             "outside_assay_range": "Adults whose result was below or above the assay's range",
-            "missing_percent": "Missing, as a percentage of the counts shown in this row",
+            "missing_percent": "Missing, as a percentage of adults",
         },
-        counts=counts,
-        derive=share,
+        counts=[*counts, "adults"],
+        derive=lambda safe: {"missing_percent": 100 * safe["missing"] / safe["adults"]},
         view=lambda safe: safe.drop(columns="variable").set_axis(
             ["Variable", "Measured", "Missing", "Rejected", "Outside assay range", "Missing, %"],
             axis="columns",

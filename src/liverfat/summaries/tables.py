@@ -62,7 +62,7 @@ def summarise(
     people = quality.participant_flow(state, flow, control)
     common = prevalence.prevalence(state, control)
     tables = [people, *quality.missingness(state, control), *distributions(state, control), *common]
-    findings = Findings(tables, notices=without_shares(state))
+    findings = Findings(tables, notices=without_shares(state, control))
     findings.answer.append(" ".join([*_how_many(people, findings), *_fasting(state, control)]))
     described = [
         describe(
@@ -79,7 +79,7 @@ def summarise(
             "These figures describe this sample, unweighted. Their intervals cover sampling error "
             "alone: a score can be wrong by more than that, and none is a diagnosis.",
         ]
-    return findings + methods(state, described)
+    return control.about(state.count()[()], findings + methods(state, described))
 
 
 def _meanings(state: State, models: Sequence[Model]) -> dict[str, str]:

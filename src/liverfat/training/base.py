@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+import msgspec
 
 from liverfat import __version__
 from liverfat.findings import Findings
 from liverfat.models.base import Model, Provenance
+from liverfat.scoring import has_second_assay
 from liverfat.sources.cohort import Cohort
 
 
@@ -17,11 +18,13 @@ class Trained:
 
 
 def provenance(cohort: Cohort, participants: int, fingerprint: str, reference: str) -> Provenance:
-    shown = float(cohort.settings.disclosure.counts(participants))
+    control = cohort.settings.disclosure
+    on_panel = "panel_triglycerides" in cohort.variables and not has_second_assay(cohort.layout)
     return Provenance(
         liverfat_version=__version__,
         simulated=cohort.simulated,
-        participants=None if np.isnan(shown) else int(shown),
+        participants=None if control.hides(participants) else control.size(participants),
+        triglyceride_assay="panel" if on_panel else msgspec.UNSET,
         fingerprint=fingerprint,
         reference_column=cohort.column_of(reference),
         visits=cohort.visits,

@@ -108,7 +108,7 @@ def judge(cohort: Cohort, model: QusModel) -> Findings:
     setting = "in the study that trained it" if seen else "in this cohort"
     predicted = Predictions(people["pdff"], scores, {chosen: parts}, chosen, setting)
     findings = assess(predicted, control, prefix, fair=not seen)
-    findings.tables.append(grade_counts({"All": people}, control, prefix))
+    findings += grade_counts({"All": people}, cohort.layout.stiffness_method, control, prefix)
     findings.answer.append(
         "That flatters the ultrasound model. Its training report has its accuracy in new people."
         if seen

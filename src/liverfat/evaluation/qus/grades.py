@@ -1,7 +1,6 @@
 """How many people have each grade, with Fisher's exact tests."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ from scipy.stats.contingency import odds_ratio
 
 from liverfat.disclosure import Disclosure
 from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
-from liverfat.findings import Chart, Table
-from liverfat.indices.logic import FIBROSIS_GRADES, STEATOSIS_GRADES
+from liverfat.findings import Chart, Findings
+from liverfat.indices.logic import STEATOSIS_GRADES, STIFFNESS_GRADES
 from liverfat.indices.measures import Measures
+from liverfat.scoring import STATE_THE_METHOD
 
-_SCALES = {"steatosis": ("pdff", STEATOSIS_GRADES), "fibrosis": ("stiffness", FIBROSIS_GRADES)}
 # Past this many people, the exact odds ratio takes seconds and differs little from the plain one.
 _MOST_EXACT = 500
 _TESTS = {
@@ -34,13 +33,9 @@ def _two_by_two(*rows: Any) -> list[list[int]] | None:
     return None if np.isnan(cells).any() else np.array(cells, int).tolist()
 
 
-def _tests(control: Disclosure, shown: pd.DataFrame) -> dict[str, Any]:
+def _tests(shown: pd.DataFrame) -> dict[str, Any]:
     """From counts as shown: an exact p-value would give the exact counts back."""
-    keys = ["scale", "set"]
-    parts = shown.groupby(keys)["participants"].agg(list)
-    wholes = shown.groupby(keys)["total"].first()
-    totals = control.total(pd.DataFrame(parts.tolist(), parts.index), wholes)
-    shown = shown.drop(columns="total").join(totals.rename("total"), on=keys)
+    shown = shown.assign(total=shown["whole"])
     rows = list(shown.itertuples())
     found = np.full((len(rows), len(_TESTS)), np.nan)
     for at, row in enumerate(rows):
@@ -56,15 +51,27 @@ def _tests(control: Disclosure, shown: pd.DataFrame) -> dict[str, Any]:
     return shares | dict(zip(_TESTS, found.T, strict=True))
 
 
-def grade_counts(sets: Mapping[str, Measures], control: Disclosure, prefix: str) -> Table:
+def grade_counts(
+    sets: Mapping[str, Measures], stiffness_method: str | None, control: Disclosure, prefix: str
+) -> Findings:
+    """Stiffness is graded by its method's cut-offs, and not at all if that is unknown."""
+    scales = {"steatosis": ("pdff", STEATOSIS_GRADES)}
+    note = "Odds ratios treat two grades of one set as separate samples, as the source study did."
+    notices = []
+    if stiffness_method:
+        scales["fibrosis"] = "stiffness", STIFFNESS_GRADES[stiffness_method]
+        f2, f3, f4 = STIFFNESS_GRADES[stiffness_method].reach
+        note += f" Stiffness is graded F2, F3 and F4 from {f2:g}, {f3:g} and {f4:g} kPa."
+    elif any("stiffness" in people.people.values for people in sets.values()):
+        notices = [STATE_THE_METHOD]
     rows = []
-    for scale, (variable, bands) in _SCALES.items():
+    for scale, (variable, bands) in scales.items():
         for name, people in sets.items():
             codes = bands(people[variable]).codes
             counts = np.bincount(codes[codes >= 0], minlength=len(bands.names))
-            if total := counts.sum():
+            if control.enough(counts.sum()):
                 rows += [
-                    [scale, name, *row, total] for row in zip(bands.names, counts, strict=True)
+                    [scale, name, *row, np.nan] for row in zip(bands.names, counts, strict=True)
                 ]
     columns = {
         "scale": "Steatosis by MRI, or fibrosis by stiffness",
@@ -73,20 +80,22 @@ def grade_counts(sets: Mapping[str, Measures], control: Disclosure, prefix: str)
         **PARTICIPANTS,
         "total": "People in the set who have a grade",
     }
-    note = "Odds ratios treat two grades of one set as separate samples, as the source study did."
     if control.enabled:
         note += (
             " Tests use the rounded counts, so they are approximate, and none uses a hidden count."
             " For exact tests, set enabled = false under [disclosure]."
         )
-    return control.table(
+    table = control.table(
         f"{prefix}_grades",
         "Grades among people with both ultrasound and MRI",
         "accuracy",
         pd.DataFrame(rows, columns=list(columns)),
         columns | {"percent": "Share of the set"} | _TESTS,
         counts=["participants", "total"],
-        derive=partial(_tests, control),
+        wholes=[["scale", "set"]],
+        fixed_rows=True,
+        derive=_tests,
         note=note,
         chart=Chart("bars", "Grades", "percent", "grade", "Share of the set (%)", "", series="set"),
     )
+    return Findings([table], notices=notices)

@@ -70,21 +70,21 @@ def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Referenc
             f"FLI+ needs FLI, and the cohort lacks {', '.join(gaps)}. Name it under [columns]."
         )
     wanted = [options.reference] if options.reference else list(KNOTS)
-    words, found = cohort.settings.disclosure.words, []
+    found = []
     for measure in (each for each in wanted if each in cohort.variables):
         reference = Reference(measure=measure, knots=options.knots or KNOTS[measure])
         people = gather(cohort, options.feature_names, ["fli", measure])
         cases, controls = sides(band_of(people, reference).codes > 0)
         if len(people) >= FEWEST_IMAGED and min(cases, controls) >= FEWEST_EACH_SIDE:
             return people, reference
-        found.append(f"{words(len(people))} by {measure.upper()}, {words(cases)} with steatosis")
+        found.append(measure.upper())
     if not found:
         raise CannotTrainError(
             f"The cohort has no {' or '.join(wanted).upper().replace('OR', 'or')} column to train "
             "FLI+ on. Name one under [columns], or use a trained model such as nhanes-cap."
         )
     raise CannotTrainError(
-        f"Too few adults with FLI were imaged to train FLI+ ({'; '.join(found)}). It needs "
+        f"Too few adults with FLI were imaged by {' or '.join(found)} to train FLI+. It needs "
         f"{FEWEST_IMAGED}, with at least {FEWEST_EACH_SIDE} who have steatosis and as many who do "
         "not. Add imaged participants, or use a trained model such as nhanes-cap."
     )

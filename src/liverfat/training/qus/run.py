@@ -47,7 +47,7 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
     accuracy = findings.tables[0].frame.set_index(["grades", "model"])
     headline = accuracy.loc[(EVERYONE, options.compound.upper()), ["r", "icc", "rmse"]]
     sets = {"All": training} if test is None else {"Training": training, "Test": test}
-    findings.tables.append(grade_counts(sets, control, "qus"))
+    findings += grade_counts(sets, cohort.layout.stiffness_method, control, "qus")
     findings += Findings(
         [
             screening(training, control),
