@@ -21,7 +21,7 @@ from liverfat.sources.cohort import table_cohort
 BASE = {"p30870_i0": 1.5, "p21001_i0": 27.0, "p30730_i0": 30.0, "p48_i0": 92.0}
 
 
-def ukb(columns, **settings):
+def ukb(columns, /, **settings):
     rows = len(next(iter(columns.values())))
     table = pa.table({"eid": range(rows)} | {k: [v] * rows for k, v in BASE.items()} | columns)
     cohort = table_cohort(table, config.override(config.Settings(), settings))

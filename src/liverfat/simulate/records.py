@@ -92,6 +92,8 @@ def _block(seed: int, number: int) -> Columns:
         seen[name] = (2 * true[name].astype(float)).round() / 2
     for name in ("diabetes", "liver_disease", "bp_medication", "lipid_medication"):
         seen[name] = true[name].astype(float)
+    # About a third of liver disease is viral.
+    seen["viral_hepatitis"] = seen["liver_disease"] * (seen["id"] % 3 == 0)
     shares = list(ETHNICITIES.values())
     seen["ethnicity"] = rng.choice(len(shares), _BLOCK, p=shares).astype(float)
     seen["fasting"] = np.minimum(rng.lognormal(1.2, 0.5, _BLOCK).round(), 24)

@@ -29,7 +29,7 @@ _UNITS = {
     "_1e9_l": ("platelets", "wbc"),
     "_percent": ("pdff",),
 }
-_YES_NO = ("diabetes", "liver_disease", "bp_medication", "lipid_medication")
+_YES_NO = ("diabetes", "liver_disease", "viral_hepatitis", "bp_medication", "lipid_medication")
 _ULTRASOUND = {
     "attenuation": "attenuation_db_cm_mhz",
     "attenuation_r2": "attenuation_r2",

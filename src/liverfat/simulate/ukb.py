@@ -33,10 +33,10 @@ _ETHNIC_CODES = {
 # fmt: on
 _NO_ANSWER = (-1, -3)
 _NONE_OF_THESE = -7
-_LIVER_ILLNESSES = (1155, 1156, 1158, 1506, 1579, 1604)
+_LIVER_ILLNESSES, _VIRAL_ILLNESSES = (1155, 1158, 1506, 1604), (1156, 1579)
 # Hypertension and asthma; and two that are named diabetes but do not count as it.
 _OTHER_ILLNESSES = (1065, 1065, 1065, 1111, 1111, 1221, 1521)
-_LIVER_DIAGNOSES = ("K760", "K746", "K703", "B182")
+_LIVER_DIAGNOSES = ("K760", "K746", "K703", "B182")  # The last is viral.
 _OTHER_DIAGNOSES = ("I10", "K802", "M179", "H269", "K573", "K219", "B07")
 _FIRST_VISIT = np.datetime64("2006-04-01")
 
@@ -114,10 +114,11 @@ def _visit(rng: np.random.Generator, seen: Columns, instance: int) -> Fields:
         for field, used in ((automated, ~by_hand), (manual, by_hand)):
             readings = [_only(used, first), _only(used, 2 * seen[name] - first)]
             fields |= _numbered(field, instance, readings)
+    viral, other = (rng.choice(codes, size) for codes in (_VIRAL_ILLNESSES, _LIVER_ILLNESSES))
     illnesses = [
         _only(rng.random(size) < 0.35, rng.choice(_OTHER_ILLNESSES, size)),
         _only(seen["diabetes"] == 1, rng.choice((1220, 1222, 1223), size, p=(0.8, 0.03, 0.17))),
-        _only(seen["told_of_liver"], rng.choice(_LIVER_ILLNESSES, size)),
+        _only(seen["told_of_liver"], np.where(seen["viral_hepatitis"], viral, other)),
     ]
     packed = np.take_along_axis(np.array(illnesses), _packed(illnesses), axis=0)
     return fields | _numbered(20002, instance, list(packed))
@@ -156,9 +157,10 @@ def _diagnoses(rng: np.random.Generator, seen: Columns) -> Fields:
     later = ~earlier & (rng.random(size) < seen["true_pdff"] / 250)
     first_other = len(_LIVER_DIAGNOSES)
     other = rng.integers(len(_OTHER_DIAGNOSES), size=size)
+    viral = first_other - 1
     codes = [
         _only(rng.random(size) < 0.6, first_other + other),
-        _only(earlier, rng.integers(first_other, size=size)),
+        _only(earlier, np.where(seen["viral_hepatitis"], viral, rng.integers(viral, size=size))),
         _only(later, _LIVER_DIAGNOSES.index("K760")),
         _only(rng.random(size) < 0.3, first_other + (other + 1) % len(_OTHER_DIAGNOSES)),
     ]
