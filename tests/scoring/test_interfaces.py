@@ -171,3 +171,25 @@ def test_scoring_loads_no_heavy_library(bench, cohort, model):
     command = [sys.executable, "-c", code, "score", "a.parquet", "--model", model, "-o", "out"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "scipy", "sklearn", "numba", "prefect", "distributed"} & set(loaded)
+
+
+@pytest.mark.parametrize("ids", [[1, "a", 3.0, "4"], ["1.0", " 2", "3", "1e+05"], [1.0, 2, 3, 4]])
+def test_where_keeps_the_index_whatever_the_ids(ids):
+    frame = people(4, age=[30, 70, 70, 70]).to_pandas().set_axis(list("wxyz"))
+    frame["participant_id"] = ids
+    scores = liverfat.score(frame, where={"age": [60, 100]}, partition_rows=1)
+    assert list(scores.index) == list("xyz")
+
+
+def test_one_score_may_be_named_without_a_list():
+    scores = liverfat.score(people(sex="male"), scores="fli")
+    assert scores.column_names == ["participant_id", "fli", "fli_band", "qc"]
+
+
+@pytest.mark.parametrize("name", ["scores.feather", "scores.csv.gz", "scores.7z", "scores.RDS"])
+def test_an_output_named_like_a_file_is_never_made_into_a_folder(bench, name):
+    assert bench.run("score", bench.write("a.parquet", people()), "-o", name) == 2
+    assert not (bench.folder / name).exists()
+    for folder in (f"{name}/", name, "scores.2024"):
+        assert bench.run("score", "a.parquet", "-o", folder) == 0
+        assert pq.read_table(bench.folder / folder).num_rows == 12

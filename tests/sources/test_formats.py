@@ -3,22 +3,25 @@
 import gzip
 import io
 import re
+import tempfile
 import zipfile
 from datetime import date
 from decimal import Decimal
 from math import isnan
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from cohorts import HEADER, people
+from cohorts import HEADER, REFERENCE_FLI, people
 from hypothesis import given
 from hypothesis import strategies as st
+from saving import as_parquet, as_transport, rows_of, workbook
 
+from liverfat import storage
+from liverfat.config import Settings
 from liverfat.partition import Problem
 from liverfat.sources import cells, dates
-from liverfat.sources.formats import sheets, text
+from liverfat.sources.formats import open_source, sheets, text
 from liverfat.sources.header import tidy_name
 
 CLEAN = """participant_id,Triglycerides (mmol/L),bmi,GGT (µkat/L),waist_cm,note
@@ -46,6 +49,7 @@ SAVED = {
     "pasted.csv": CLEAN.replace("\n3", "\n" + CLEAN.split("\n")[0] + "\n3").encode(),
     "float-ids.csv": re.sub(r"\n(\d),", r"\n\1.0,", CLEAN).encode(),
     "total.csv": (CLEAN + "Total,3.634,80.75,0.8,270.5,\n").encode(),
+    "r-row-names.tsv": re.sub(r"\n(\d)", r'\n"\1"\t\1', CLEAN.replace(",", "\t")).encode(),
     "unfinished-line.csv": CLEAN.rstrip().encode(),
 }
 
@@ -55,16 +59,6 @@ def test_a_text_file_however_saved(bench, name):
     clean = bench.table(bench.write("clean.csv", CLEAN))
     assert clean["qc"].to_pylist() == [None, "ggt missing", None]
     assert bench.table(bench.write(name, SAVED[name])).equals(clean)
-
-
-def workbook(**contents):
-    book, data = openpyxl.Workbook(), io.BytesIO()
-    for name, rows in contents.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(data)
-    return data.getvalue()
 
 
 def test_a_workbook_with_a_cover_sheet_a_title_and_margins(bench):
@@ -160,6 +154,15 @@ def test_input_past_a_limit_is_refused(bench, monkeypatch):
         ("a.csv.gz", CLEAN, "not gzip"),
         ("a.xlsx", CLEAN, "not xlsx"),
         ("a.xpt", CLEAN, "SAS transport"),
+        ("a.xpt", as_transport(pa.table({})), "is empty"),
+        ("a.xpt", as_transport(people(3)) + as_transport(people(3))[240:], "several data sets"),
+        ("a.xpt", as_transport(people(2)) + bytes(160), "cut short"),
+        ("a.csv", f"{HEADER}\n1,101,1.5,27,30,92\n", "one cell short"),
+        (
+            "a.csv",
+            "가입자일련번호,허리둘레,트리글리세라이드\n1,92,133\n".encode("cp949"),
+            "encoding =",
+        ),
         ("a.dta", CLEAN, "does not read"),
     ],
 )
@@ -170,6 +173,54 @@ def test_a_file_that_cannot_be_read_says_why(bench, name, content, cause):
 def test_a_transport_file_cut_between_records_is_refused(bench, nhanes):
     bench.write("P_BMX.XPT", (nhanes / "P_BMX.xpt").read_bytes()[:-800])
     assert "cut short" in bench.refusal("P_BMX.XPT")
+
+
+@pytest.mark.parametrize("padding", [b" ", b"\0"])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_padding_of_a_transport_file_is_nobody(bench, padding, count):
+    table = people(count, sex="")
+    for columns in (table, table.drop_columns("sex")):
+        scores = bench.scores(bench.write("a.xpt", as_transport(columns, padding=padding)))
+        assert scores["participant_id"] == list(range(1, count + 1))
+        assert scores["fli"] == [pytest.approx(REFERENCE_FLI, abs=1e-3)] * count
+
+
+def test_a_transport_file_reads_as_pandas_reads_it(nhanes):
+    import pandas as pd
+
+    for name in ("P_DEMO.xpt", "P_LUX.xpt"):
+        source = open_source(storage.find(str(nhanes / name))[0], Settings(), ())
+        (columns,) = source.read(source.splits(1)[0], range(len(source.names)), None)
+        expected = pd.read_sas(nhanes / name, encoding="cp1252")
+        found = pa.table(list(columns.values()), source.names).to_pandas()
+        pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-70)
+
+
+@given(st.lists(st.none() | st.integers(-(10**12), 10**12).map(lambda n: n / 1000), min_size=1))
+def test_any_number_reads_back_from_a_transport_file(numbers):
+    table = pa.table({"x": pa.array(numbers, pa.float64()), "id": [0.1] * len(numbers)})
+    with tempfile.NamedTemporaryFile(suffix=".xpt") as file:
+        file.write(as_transport(table, version=5))
+        file.flush()
+        source = open_source(storage.find(file.name)[0], Settings(), ())
+        assert next(source.read(source.splits(1)[0], [0], None))[0].to_pylist() == numbers
+
+
+def test_a_workbook_whose_zip_gives_two_times_for_each_member(bench):
+    data = bytearray(workbook(data=rows_of(people(1))))
+    for member in zipfile.ZipFile(io.BytesIO(data)).infolist():
+        data[member.header_offset + 10] ^= 1
+    scores = bench.scores(bench.write("a.xlsx", bytes(data)))
+    assert scores["fli"] == [pytest.approx(REFERENCE_FLI, abs=1e-3)]
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_text_in_a_delta_encoding(bench, encoding):
+    table = people(2, sex=["male", "female"])
+    bench.write(
+        "a.parquet", as_parquet(table, use_dictionary=False, column_encoding={"sex": encoding})
+    )
+    assert bench.scores("a.parquet")["lap"] == [40.5, 51]
 
 
 def test_dotted_dates_prove_no_decimal_mark():

@@ -5,6 +5,7 @@ import gzip
 import pyarrow.parquet as pq
 from cohorts import people
 from s3 import bucket, s3_endpoint  # noqa: F401
+from saving import PACKERS, as_parquet, as_transport, zipped
 
 from liverfat import storage
 from liverfat.sources.formats import text
@@ -17,10 +18,13 @@ def test_parts_in_several_formats_from_and_to_a_bucket(bench, bucket, monkeypatc
     bench.write("in/b.csv", parts[1].to_pandas().to_csv(index=False))
     bench.write("in/c.CSV.gz", gzip.compress(parts[2].to_pandas().to_csv(index=False).encode()))
     parts[3].to_pandas().to_excel("in/d.xlsx", index=False)
+    more = [as_parquet(people(20, start=80)), as_transport(people(20, start=100))]
+    bench.write("in/e.zip", zipped({"e.parquet": more[0]}))
+    bench.write("in/f.xpt.xz", PACKERS["xz"](more[1]))
     for path in (bench.folder / "in").iterdir():
         storage.write_bytes(f"{bucket}/in/{path.name}", path.read_bytes())
     expected = bench.table("in")
-    assert expected["participant_id"].to_pylist() == list(range(80))
+    assert expected["participant_id"].to_pylist() == list(range(120))
     assert bench.table(f"{bucket}/in").equals(expected)
     assert bench.table(f"{bucket}/i?/*.parquet").equals(expected[:20])
     assert bench.run("score", "in", "-o", f"{bucket}/out") == 0
