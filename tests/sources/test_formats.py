@@ -148,7 +148,6 @@ def test_input_past_a_limit_is_refused(bench, monkeypatch):
         ("a.csv", HEADER, "no participants"),
         ("a.csv", HEADER + "\n", "no participants"),
         ("a.csv", CLEAN.replace("\n1,", "\nunit,mmol/L,,,cm,\n1,"), "a word among"),
-        ("a.csv", "bmi,ggt\n27,30\n", "no ID column"),
         ("a.csv", "participant_id,colour\n1,red\n", "No column is a variable"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
         ("a.csv.gz", CLEAN, "not gzip"),

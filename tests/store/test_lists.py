@@ -1,4 +1,4 @@
-"""Whatever a list looks like, its people are erased or the run stops, and nobody else is touched."""
+"""Listed people are erased or the run stops, and nobody else is touched."""
 
 import uuid
 

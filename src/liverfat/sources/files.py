@@ -70,11 +70,3 @@ def nothing_at(pattern: str) -> InputError:
         f"No data file was found at {storage.absolute(pattern)}. Check the path; docs/formats.md "
         "lists the kinds of file that liverfat reads."
     )
-
-
-def expand(patterns: list[str]) -> list[File]:
-    found = [file for each in patterns for file in find(each)]
-    for each in patterns:
-        if not find(each):
-            raise nothing_at(each)
-    return [f for f in found if not f.url.lower().endswith((".toml", "readme.txt", ".json"))]

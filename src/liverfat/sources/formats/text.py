@@ -43,8 +43,9 @@ def decode(data: bytes, origin: str, encoding: str | None = None) -> tuple[str, 
     from charset_normalizer import from_bytes
 
     allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, cp_isolation=allowed, threshold=1.0).best()
-    if match is None:
+    # They are tried in turn, because UTF-8 with a hidden character scores worse than its garbling.
+    matches = (from_bytes(data, cp_isolation=[each], threshold=1.0).best() for each in allowed)
+    if (match := next((each for each in matches if each is not None), None)) is None:
         raise InputError(
             f"{origin} is not text in {' or '.join(allowed)}. Save it as UTF-8, or give its "
             'encoding in a cohort file, as in encoding = "cp949".'

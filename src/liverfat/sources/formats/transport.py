@@ -16,6 +16,7 @@ from liverfat import arrays
 from liverfat.errors import InputError
 from liverfat.partition import Bytes, Floats
 from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source, Split
+from liverfat.sources.formats.text import decode
 from liverfat.storage import File, compression
 
 _CARD = 80  # The file is made of blocks of this many bytes.
@@ -85,7 +86,7 @@ class Transport(Source):
     columns: tuple[_Column, ...]
     start: int
     rows: int
-    encoding: str
+    encoding: str | None
 
     @classmethod
     def open(cls, file: File, encoding: str | None) -> Self:
@@ -107,8 +108,7 @@ class Transport(Source):
                 f"{file.url} is cut short, or is not a SAS transport (XPORT) file. Copy it again "
                 "or, if PROC CPORT made it, export it as CSV."
             ) from None
-        encoding = encoding or "cp1252"
-        names = tuple(each.name.decode(encoding, "replace") for each in columns)
+        names = tuple(each.name.decode(encoding or "utf-8", "replace") for each in columns)
         return cls(file, names, None, tuple(columns), start, rows, encoding)
 
     def column_type(self, position: int) -> pa.DataType:
@@ -122,8 +122,8 @@ class Transport(Source):
         if column.is_numeric:
             values = _numbers(cells)
             return arrays.to_arrow(values, ~np.isnan(values))
-        words = (cell.tobytes().rstrip(b" \0") for cell in cells)
-        return arrays.texts([word.decode(self.encoding, "backslashreplace") for word in words])
+        words = b"\0".join(cell.tobytes().partition(b"\0")[0].rstrip() for cell in cells)
+        return arrays.texts(decode(words, self.file.url, self.encoding)[0].split("\0"))
 
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
         row_bytes = sum(each.width for each in self.columns)
