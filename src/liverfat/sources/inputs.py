@@ -14,7 +14,10 @@ from liverfat.storage import File, compression
 from liverfat.variables import squash
 
 # A store may lie inside an input folder, and what it holds is not input.
-_STORE_FOLDERS = ("releases", "private", "work", "models", "log", "receipts")
+_STORE_NAMES = (
+    "releases", "private", "work", "models", "log", "receipts", "exports", "current", "reserve",
+    "up-to-date.json",
+)  # fmt: skip
 _MOST_NAMED = 10
 
 
@@ -35,7 +38,7 @@ def _own_paths(settings: Settings, patterns: Collection[str]) -> list[str]:
     paths = [file.url for each in settings.withdrawals for file in files.find(each)]
     paths += map(storage.absolute, settings.models)
     if settings.store:
-        paths += [f"{settings.store}/{area}" for area in _STORE_FOLDERS]
+        paths += [f"{settings.store}/{area}" for area in _STORE_NAMES]
     for folder in filter(None, (settings.store, settings.scratch)):
         if not any(storage.is_within(each, folder) for each in patterns):
             paths.append(folder)
