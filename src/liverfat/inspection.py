@@ -78,7 +78,7 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
     variable = VARIABLES.get(name)
     # The median of a few people is one person's value.
     is_number = name not in layout.recipe.texts and not (variable and variable.levels)
-    has_median = is_number and layout.settings.disclosure.counts(counts["known"]) > 0
+    has_median = is_number and layout.settings.disclosure.allows_quantile(counts["known"], 0.5)
     return {
         "variable": name,
         "columns": list(dict.fromkeys(column.name for _, column in origins)),

@@ -303,7 +303,7 @@ def test_a_users_own_profile(bench):
 
 
 def test_inspect_explains_a_cohort(bench):
-    rows = "".join(f"\n{n},{100 + n if n else ''},27,92" for n in range(20))
+    rows = "".join(f"\n{n},{100 + n if n else ''},27,92" for n in range(40))
     bench.write("a.csv", f"participant_id,Triglycerides (mg/dL),bmi,waist_cm{rows}")
     assert bench.run("inspect", "a.csv", "--json") == 0
     found = json.loads(bench.out)
@@ -313,7 +313,7 @@ def test_inspect_explains_a_cohort(bench):
         ["a.csv"],
         ["mg/dL"],
     )
-    assert (lipid["missing"], lipid["median"]) == (approx(0.05), round(110 / 88.57, 2))
+    assert (lipid["missing"], lipid["median"]) == (approx(0.025), round(120 / 88.57, 2))
     assert found["lacking"]["fli"] == ["ggt"]
     assert bench.run("inspect", "a.csv") == 0
     assert "fli lacks ggt" in bench.out
