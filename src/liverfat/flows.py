@@ -25,6 +25,7 @@ from prefect import flow, get_client, runtime, task
 from prefect import serve as serve_deployments
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogHandler, APILogWorker
 from prefect.schedules import Cron
@@ -32,10 +33,13 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 from prefect.types.entrypoint import EntrypointType
 
 from liverfat import config, storage
+from liverfat.disclosure import Disclosure
 from liverfat.errors import InputError
 from liverfat.faults import Unreachable, may_pass, without_values
+from liverfat.pipeline import receipts
 from liverfat.pipeline import refresh as refreshing
 from liverfat.pipeline import withdraw as withdrawing
+from liverfat.pipeline.confirmation import Unconfirmed
 from liverfat.pipeline.stages import Outcome, Result
 from liverfat.releases.manifest import fingerprint
 from liverfat.variables import squash
@@ -52,7 +56,11 @@ def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
 
     def stage() -> None:
         with without_values():
-            results.append(work())
+            try:
+                results.append(work())
+            except Unconfirmed as refusal:
+                refusal.withhold_counts()
+                raise
 
     options.setdefault("retries", 0)  # Whatever the user's default for tasks.
     task(name=name, cache_policy=NO_CACHE, persist_result=False, **options)(stage)()
@@ -71,6 +79,7 @@ def _logging_to_prefect() -> Iterator[None]:
     ours, handler, run = logging.getLogger("liverfat"), APILogHandler(), runtime.flow_run.id
     # Dask's threads are outside the flow's context, so they cannot tell which run this is.
     handler.addFilter(lambda record: record.__dict__.setdefault("flow_run_id", run))
+    handler.addFilter(lambda record: not hasattr(record, "exact"))
     ours.setLevel(ours.level or logging.INFO)
     ours.addHandler(handler)
     try:
@@ -79,13 +88,29 @@ def _logging_to_prefect() -> Iterator[None]:
         ours.removeHandler(handler)
 
 
-def _run(name: str, cohort: str, job: Callable[..., Outcome]) -> Outcome:
+def _artifact(outcome: Outcome, control: Disclosure) -> str:
+    paragraphs, rest = [], outcome.summary
+    if outcome.receipt:  # The summary then opens with a paragraph of exact counts.
+        paragraphs, rest = [receipts.exportable(outcome.receipt, control)], rest.partition("\n\n")[2]
+    if outcome.published and not control.enabled:
+        rest = f"Published release {outcome.release}."
+    return "\n\n".join([*paragraphs, rest]).strip()
+
+
+def _in_person(confirmed: bool) -> bool:
+    """A schedule cannot confirm a withdrawal, as nobody has seen what this run would do."""
+    context = FlowRunContext.get()
+    if confirmed and context and context.flow_run and context.flow_run.auto_scheduled:
+        logger.warning("A scheduled run cannot confirm withdrawals, so that parameter is ignored.")
+        return False
+    return confirmed
+
+
+def _run(name: str, cohort: str, job: Callable[..., Outcome], confirmed: bool) -> Outcome:
     def whole() -> Outcome:
         settings = config.load([cohort])
-        outcome = job(settings, around=_as_task)
-        exact = outcome.published and not settings.disclosure.enabled
-        shown = f"Published release {outcome.release}." if exact else outcome.summary
-        create_markdown_artifact(shown, key=f"liverfat-{name}")
+        outcome = job(settings, confirm_withdrawals=_in_person(confirmed), around=_as_task)
+        create_markdown_artifact(_artifact(outcome, settings.disclosure), key=f"liverfat-{name}")
         return outcome
 
     # A retry starts from the top, and finds the finished partitions in the store.
@@ -102,15 +127,9 @@ def refresh(
     allow_loss: bool = False,
     confirm_withdrawals: bool = False,
 ) -> Any:
-    """Check, train if due, score, summarise, and publish a release."""
-    job = partial(
-        refreshing.refresh,
-        retrain=retrain,
-        rebuild=rebuild,
-        allow_loss=allow_loss,
-        confirm_withdrawals=confirm_withdrawals,
-    )
-    return _run("refresh", cohort, job)
+    """Erase, check, train if due, score, summarise, and publish a release."""
+    job = partial(refreshing.refresh, retrain=retrain, rebuild=rebuild, allow_loss=allow_loss)
+    return _run("refresh", cohort, job, confirm_withdrawals)
 
 
 @flow(name="liverfat-rescore", persist_result=False)
@@ -129,16 +148,15 @@ def rescore(
         models=models,
         participants=participants and storage.absolute(participants),
         replace=replace,
-        confirm_withdrawals=confirm_withdrawals,
     )
-    return _run("rescore", cohort, job)
+    return _run("rescore", cohort, job, confirm_withdrawals)
 
 
 @flow(name="liverfat-withdraw", persist_result=False)
-def withdraw(cohort: str, confirm_withdrawals: bool = False) -> Any:
+def withdraw(cohort: str, confirm_withdrawals: bool = False, dry_run: bool = False) -> Any:
     """Erase the listed participants from everything in the store."""
-    job = partial(withdrawing.withdraw, confirm_withdrawals=confirm_withdrawals)
-    return _run("withdraw", cohort, job)
+    job = partial(withdrawing.withdraw, dry_run=dry_run)
+    return _run("withdraw", cohort, job, confirm_withdrawals)
 
 
 def _check_server() -> None:

@@ -1,6 +1,7 @@
 """The commands that work on a store. Each imports what it needs when it runs."""
 
 import argparse
+import re
 from typing import TYPE_CHECKING, Any
 
 from liverfat.commands.shared import JSON_HELP, Arguments, Handler, declare, print_json, print_table
@@ -10,7 +11,8 @@ from liverfat.faults import Fault
 if TYPE_CHECKING:
     from liverfat.pipeline.stages import Outcome
 
-_CONFIRM = "go on although the withdrawal lists have shrunk, or would erase over 1%% of the cohort"
+_CONFIRM = "accept what the last run without this option said that the withdrawal lists would do"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def add_commands(subparsers: Any) -> None:
@@ -30,7 +32,7 @@ def add_commands(subparsers: Any) -> None:
         refresh,
         retrain="train the models again",
         rebuild="score every partition again, and publish even if nothing has changed",
-        allow_loss="publish although over 10%% of the scored participants would be lost",
+        allow_loss="publish although over max_loss_percent of a score or an input would be lost",
         confirm_withdrawals=_CONFIRM,
         **as_json,
     )
@@ -48,13 +50,38 @@ def add_commands(subparsers: Any) -> None:
         help="a stored or bundled model, a model file, or a release whose models to use",
     )
     parser.add_argument("--participants", metavar="FILE", help="score only the IDs in this list")
-    command(withdraw, confirm_withdrawals=_CONFIRM, **as_json)
+    command(
+        withdraw,
+        dry_run="say what would be erased, and change nothing",
+        confirm_withdrawals=_CONFIRM,
+        **as_json,
+    )
+    parser = command(status, **as_json)
+    parser.add_argument(
+        "--max-age",
+        type=_seconds,
+        metavar="AGE",
+        help="the longest time since a refresh published the current release or found it up to "
+        "date, such as 36h or 8d",
+    )
+    parser.add_argument(
+        "--max-unchanged",
+        type=_seconds,
+        metavar="AGE",
+        help="the longest time since it was published, to notice that no new inputs are coming",
+    )
     command(serve)
     command(releases, **as_json)
     for parser in command(path), command(verify, all="check every release"):
         parser.add_argument("release", nargs="?", help="default: the current one")
     for parser in command(rollback), command(drop):
         parser.add_argument("release")
+
+
+def _seconds(age: str) -> float:
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", age):
+        return float(match[1]) * _SECONDS[match[2]]
+    raise argparse.ArgumentTypeError("give a number and one of s, m, h, d or w, such as 8d")
 
 
 def _store(args: Arguments) -> str:
@@ -77,16 +104,26 @@ def _cohort_file(args: Arguments) -> str:
 def _run_flow(flow: str, cohort: str, as_json: bool, **parameters: Any) -> None:
     from liverfat import config
     from liverfat.pipeline import checks
+    from liverfat.pipeline.confirmation import Unconfirmed
 
     checks.ahead(config.load([cohort]), flow, parameters)
     from liverfat import flows
 
-    with flows.server():
-        outcome: Outcome = getattr(flows, flow)(cohort, **parameters)
+    try:
+        with flows.server():
+            outcome = getattr(flows, flow)(cohort, **parameters)
+    except Unconfirmed as refusal:
+        raise InputError(refusal.exact) from None
+    _print(outcome, as_json)
+
+
+def _print(outcome: "Outcome", as_json: bool) -> None:
     if as_json:
         print_json(outcome)
         return
     print(outcome.summary)
+    if not outcome.receipt and (unmatched := outcome.counts.get("unmatched_ids")):
+        print(f"Listed IDs that matched nobody: {unmatched:,}.")
     if outcome.path:
         print(f"Scores: {outcome.path}/scores\nReport: {outcome.path}/report.html")
 
@@ -107,7 +144,7 @@ def demo(args: Arguments) -> None:
 
 
 def refresh(args: Arguments) -> None:
-    """Check, train if due, score, summarise, and publish a release."""
+    """Erase, check, train if due, score, summarise, and publish a release."""
     options = _options(args, "retrain", "rebuild", "allow_loss")
     _run_flow("refresh", _cohort_file(args), args.json, **options)
 
@@ -123,7 +160,30 @@ def rescore(args: Arguments) -> None:
 
 def withdraw(args: Arguments) -> None:
     """Erase the listed participants from everything in the store."""
-    _run_flow("withdraw", _cohort_file(args), args.json, **_options(args))
+    from liverfat import config
+    from liverfat.pipeline import withdraw as withdrawing
+
+    cohort = _cohort_file(args)
+    if args.dry_run:  # With no flow, so that not even Prefect's database changes.
+        _print(withdrawing.withdraw(config.load([cohort]), dry_run=True), args.json)
+    else:
+        _run_flow("withdraw", cohort, args.json, **_options(args))
+
+
+def status(args: Arguments) -> None:
+    """Exit 1 if the current release is too old, damaged, or behind the withdrawal lists."""
+    from liverfat import config
+    from liverfat.pipeline.status import examine
+
+    settings = config.load([args.cohort]) if args.cohort.lower().endswith(".toml") else None
+    found = examine(_store(args), settings, args.max_age, args.max_unchanged)
+    if args.json:
+        print_json(found)
+    else:
+        print("\n".join(found.lines()))
+    if not found.healthy:
+        reasons = dict.fromkeys(problem.reason for problem in found.problems)
+        raise Fault(f"The store needs attention: {', '.join(reasons)}.")
 
 
 def serve(args: Arguments) -> None:
@@ -141,15 +201,15 @@ def releases(args: Arguments) -> None:
     """List the store's releases."""
     import msgspec
 
-    from liverfat.releases import log
-    from liverfat.releases.drafts import Folder
+    from liverfat.storage import without_profile
+    from liverfat.releases.drafts import Folder, head_of
 
-    head = log.latest(store := _store(args))
+    head = head_of(store := _store(args))
     if args.json:
         print_json(
             [
                 msgspec.to_builtins(each)
-                | {"current": each.name == head.current, "path": Folder(store, each.folder).url}
+                | {"current": each.name == head.current, "path": without_profile(Folder(store, each.folder).url)}
                 for each in head.releases
             ]
         )
@@ -165,18 +225,18 @@ def releases(args: Arguments) -> None:
 def path(args: Arguments) -> None:
     """Print a release's folder."""
     from liverfat.releases.read import folder_of
+    from liverfat.storage import without_profile
 
-    print(folder_of(_store(args), args.release).url)
+    print(without_profile(folder_of(_store(args), args.release).url))
 
 
 def verify(args: Arguments) -> None:
     """Check a release's files against their checksums."""
     from liverfat import cluster, config
-    from liverfat.releases import log
-    from liverfat.releases.drafts import Folder
+    from liverfat.releases.drafts import Folder, head_of
     from liverfat.releases.verify import problems
 
-    head = log.latest(store := _store(args))
+    head = head_of(store := _store(args))
     chosen = head.releases if args.all and head.releases else [head.release(args.release, store)]
     damaged = []
     with cluster.runner(config.Cluster()) as run:

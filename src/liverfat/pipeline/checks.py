@@ -10,8 +10,8 @@ from liverfat import cluster
 from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.pipeline import choose
-from liverfat.pipeline.withdraw import lists_of
-from liverfat.releases import log
+from liverfat.pipeline.withdraw import is_due, to_withdraw
+from liverfat.releases.drafts import head_of, is_store
 from liverfat.releases.log import Commit
 from liverfat.releases.read import store_of
 from liverfat.scoring import make_plan
@@ -20,24 +20,24 @@ from liverfat.sources.withdrawals import read_ids
 from liverfat.summaries import rows
 
 
-def inputs(settings: Settings) -> tuple[Layout, pa.Array]:
-    """The inputs' layout, and the withdrawn IDs."""
+def inputs(settings: Settings, participants: str | None) -> tuple[Layout, pa.Array | None]:
+    """The inputs' layout, and the IDs to score if there is a list of them."""
     layout = survey(settings)
     rows.wanted(layout)
-    return layout, read_ids(settings.withdrawals, settings)
+    return layout, read_ids([participants], settings) if participants else None
 
 
 def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
     """Try what is cheap, so that a command fails before it has waited for Prefect to start."""
     store = store_of(settings)
-    head = log.latest(store)
-    if job == "withdraw":
-        lists_of(settings)
-    else:
-        layout, _ = inputs(settings)
+    head = head_of(store)
+    listed = to_withdraw(settings) if job == "withdraw" else read_ids(settings.withdrawals, settings)
+    if is_store(store) and is_due(settings, listed, options.get("confirm_withdrawals", False)):
+        return  # The erasure must go ahead, whatever is wrong with the inputs.
+    if job != "withdraw":
+        layout, _ = inputs(settings, options.get("participants"))
         if job == "rescore":
             side_name(head, options["name"], options["replace"])
-            read_ids(list(filter(None, [options["participants"]])), settings)
             models = choose.for_rescoring(store, head, settings, options["models"] or []).models
         else:
             models = [choice.model for choice in choose.given(settings.models)]

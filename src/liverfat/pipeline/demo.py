@@ -5,7 +5,7 @@ import logging
 from liverfat import __version__, cluster, simulate, storage
 from liverfat.config import Cluster
 from liverfat.errors import InputError
-from liverfat.releases import log
+from liverfat.releases.drafts import head_of
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def prepare(folder: str, participants: int) -> str:
     """Simulate the biobank, unless an earlier demo has, and give its cohort file."""
     store = storage.absolute(folder)
     url = f"{store}/cohort.toml"
-    used = log.latest(store).number > 0
+    used = head_of(store).number > 0
     before = storage.read_bytes(url) if storage.exists(url) else b""
     if (used or before) and not before.startswith(_HEADING.encode()):
         raise InputError(f"{store} holds work that is not a demo's. Give --store a new folder.")

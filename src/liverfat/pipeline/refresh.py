@@ -1,20 +1,24 @@
-"""Refresh and rescore: check, train if due, score, summarise, publish."""
+"""Refresh and rescore: erase, check, train if due, score, summarise, publish."""
 
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 
-import pyarrow as pa
+from msgspec.structs import replace as changed
 
+from liverfat import storage
 from liverfat.config import Settings
 from liverfat.errors import InputError
-from liverfat.pipeline import checks, choose
+from liverfat.pipeline import checks, choose, receipts, status
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen
+from liverfat.pipeline.returning import KeptOut, keep_out
 from liverfat.pipeline.stages import Around, Outcome, Stages, directly
-from liverfat.pipeline.withdraw import catch_up, is_due
-from liverfat.releases import manifest
-from liverfat.releases.drafts import Draft, Folder, transact
+from liverfat.pipeline.unpublished import Unpublished
+from liverfat.pipeline.withdraw import catch_up
+from liverfat.releases import history, ledger, manifest, reserve
+from liverfat.releases.drafts import Draft, Folder, is_store, receipt_url, transact
 from liverfat.releases.log import Release
 from liverfat.releases.read import store_of
 from liverfat.sources.withdrawals import read_ids
@@ -58,17 +62,21 @@ def refresh(
             chosen = stage("train", lambda: build.train(chosen, due, insist=retrain))
             if current and unchanged(chosen):
                 return _unchanged(store, current)
-        stage("read", lambda: build.read(chosen))
+        kept_out = stage("read", lambda: keep_out(build, chosen, confirm_withdrawals))
         name = f"r{head.refreshes + 1}"
         scored = stage("score", lambda: build.score(chosen, name, reuse=not rebuild))
         changes = stage("compare", lambda: scored.compare(last, allow_loss)) if last else None
         summary = stage("summarise", lambda: scored.summarise(changes))
 
         def publish() -> Outcome:
-            release = scored.seal(side=False)
-            releases = _retained([*head.releases, release], settings.keep_releases)
-            scored.commit("refresh", releases=releases, current=name, refreshes=head.refreshes + 1)
-            return scored.outcome(summary)
+            scored.commit(
+                "refresh",
+                releases=history.retained(head, scored.seal(side=False), settings.keep_releases),
+                current=name,
+                refreshes=head.refreshes + 1,
+                withdrawn=kept_out.ledger,
+            )
+            return _outcome(scored, summary, kept_out)
 
         return stage("publish", publish)
 
@@ -91,19 +99,19 @@ def rescore(
         head, store, stage = build.draft.head, build.draft.store, build.stage
         checks.side_name(head, name, replace)
         chosen = choose.for_rescoring(store, head, settings, models or [])
-        stage("read", lambda: build.read(chosen))
+        kept_out = stage("read", lambda: keep_out(build, chosen, confirm_withdrawals))
         scored = stage("score", lambda: build.score(chosen, name, reuse=True))
         summary = stage("summarise", lambda: scored.summarise(None))
 
         def publish() -> Outcome:
             others = [each for each in head.releases if each.name != name]
-            scored.commit("rescore", releases=[*others, scored.seal(side=True)])
-            return scored.outcome(summary)
+            releases = [*others, scored.seal(side=True)]
+            scored.commit("rescore", releases=releases, withdrawn=kept_out.ledger)
+            return _outcome(scored, summary, kept_out)
 
         return stage("publish", publish)
 
-    only = read_ids([participants], settings) if participants else None
-    return _run(settings, confirm_withdrawals, around, attempt, only)
+    return _run(settings, confirm_withdrawals, around, attempt, participants)
 
 
 def _run(
@@ -111,35 +119,46 @@ def _run(
     confirmed: bool,
     around: Around,
     attempt: Callable[[Build], Outcome],
-    only: pa.Array | None = None,
+    participants: str | None = None,
 ) -> Outcome:
-    stage = Stages(around)
-    layout, listed = stage("check", lambda: checks.inputs(settings))
+    store, stage = store_of(settings), Stages(around)
+    listed = read_ids(settings.withdrawals, settings)
+    erase = partial(stage, "withdraw", lambda: catch_up(settings, listed, confirmed))
+    check = partial(stage, "check", lambda: checks.inputs(settings, participants))
+    if is_store(store):  # Broken inputs must not keep anyone in it.
+        erased, (layout, only) = erase(), check()
+    else:  # Broken inputs must not create it.
+        (layout, only), erased = check(), erase()
     logger.info("Reading with the %s profile.", layout.profile_name)
-    erased = stage("withdraw", lambda: catch_up(settings, listed, confirmed))
 
     def work(draft: Draft) -> Outcome:
-        if is_due(draft.head, listed):
+        if ledger.compare(draft.head.withdrawn, listed).any:
             raise InputError("Another run has applied other withdrawal lists. Run this one again.")
         with ExitStack() as resources:
             return attempt(Build(layout, listed, only, draft, stage, resources))
 
-    outcome = transact(store_of(settings), work)
-    if erased:
-        outcome.receipt = erased.receipt
-        outcome.summary = f"{erased.summary}\n\n{outcome.summary}"
+    outcome = transact(store, work)
+    reserve.top_up(store)
+    if erased and erased.receipt:
+        # The inputs may hold listed people whom no release has had.
+        unmatched = outcome.counts.get("unmatched_ids", erased.receipt.unmatched)
+        outcome.receipt = changed(erased.receipt, unmatched=unmatched)
+        words = receipts.exact(outcome.receipt, receipt_url(store, erased))
+        outcome.summary = f"{words}\n\n{outcome.summary}"
+    return outcome
+
+
+def _outcome(scored: Unpublished, summary: str, kept_out: KeptOut) -> Outcome:
+    outcome = scored.outcome(summary)
+    outcome.counts["unmatched_ids"] = kept_out.unmatched
     return outcome
 
 
 def _unchanged(store: str, current: Release) -> Outcome:
+    with reserve.unless_full():
+        status.note_up_to_date(store, current)
     return Outcome(
         summary=f"Nothing has changed since release {current.name}, so nothing was published.",
         release=current.name,
-        path=Folder(store, current.folder).url,
+        path=storage.without_profile(Folder(store, current.folder).url),
     )
-
-
-def _retained(releases: list[Release], keep: int | None) -> list[Release]:
-    """Side releases were asked for by name, so they stay until they are dropped."""
-    newest = [each for each in releases if not each.side][-(keep or 0) :]
-    return [each for each in releases if each.side or each in newest]

@@ -1,6 +1,8 @@
 """Erasing withdrawn participants from everything in the store."""
 
+import dataclasses
 import logging
+from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
@@ -9,76 +11,112 @@ from msgspec.structs import replace
 from liverfat import cluster, config
 from liverfat.config import Settings
 from liverfat.errors import InputError
+from liverfat.faults import Fault
+from liverfat.pipeline import confirmation, receipts
 from liverfat.pipeline.stages import Around, Outcome, directly
-from liverfat.releases import erasure, ledger, log, search
-from liverfat.releases.drafts import Draft, receipt_url, transact
-from liverfat.releases.log import Commit, Receipt
+from liverfat.releases import erasure, ledger, log, reserve, search
+from liverfat.releases.drafts import Draft, is_store, receipt_url, survey, transact
+from liverfat.releases.log import Commit, Receipt, Withdrawn
+from liverfat.releases.manifest import Damaged
 from liverfat.releases.models import TRAINED
 from liverfat.releases.read import store_of
+from liverfat.releases.search import Found
 from liverfat.sources.withdrawals import read_ids
+from liverfat.tasks import Runner
 
 logger = logging.getLogger(__name__)
 
 # A list that would newly erase more than both of these is more likely the wrong file.
 MOST_SHARE, MOST_PEOPLE = 0.01, 10
 NO_MATCH = "No listed ID matched anyone. Check that the withdrawal lists use this cohort's IDs."
-_CONFIRM = "If the lists are right, run again with --confirm-withdrawals."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that applying the lists would do, worked out before any of it is done."""
+
+    found: Found
+    before: Withdrawn
+    after: Withdrawn
+    receipt: Receipt
+
+    @property
+    def is_due(self) -> bool:
+        return self.after.revision > self.before.revision
 
 
 def withdraw(
-    settings: Settings, *, confirm_withdrawals: bool = False, around: Around = directly
+    settings: Settings,
+    *,
+    confirm_withdrawals: bool = False,
+    dry_run: bool = False,
+    around: Around = directly,
 ) -> Outcome:
-    """Search the whole store, whether or not the lists have changed."""
-    store, listed = store_of(settings), lists_of(settings)
-    erase = partial(_erase, settings, listed, confirm_withdrawals)
-    commit: Commit = around("withdraw", lambda: transact(store, erase))
-    return Outcome(summary=_words(store, commit), receipt=commit.receipt)
+    """Erase the listed people, and leave a receipt even if there were none to erase."""
+    store, listed = store_of(settings), to_withdraw(settings)
+    if dry_run:
+        plan: Plan = around("withdraw", lambda: survey(store, partial(_plan, settings, listed)))
+        receipt = replace(plan.receipt, dry_run=True)
+        return Outcome(summary=receipts.exact(receipt), receipt=receipt)
+    erase = partial(_erase, settings, listed, confirm_withdrawals, always=True)
+    commit: Commit = around("withdraw", erase)
+    assert commit.receipt
+    reserve.top_up(store)
+    summary = receipts.exact(commit.receipt, receipt_url(store, commit))
+    return Outcome(summary=summary, receipt=commit.receipt)
 
 
-def lists_of(settings: Settings) -> pa.Array:
+def to_withdraw(settings: Settings) -> pa.Array:
+    """The listed IDs, provided that there are lists and a store to apply them to."""
     if not settings.withdrawals:
         raise InputError('No list is set. Add withdrawals = ["w*.csv"] to the cohort file.')
+    if not is_store(store := store_of(settings)):
+        raise InputError(
+            f"There is no store at {store}, so nobody was erased. Check `store` in the cohort "
+            "file, and that its volume is mounted."
+        )
     return read_ids(settings.withdrawals, settings)
 
 
-def catch_up(settings: Settings, listed: pa.Array, confirmed: bool) -> Outcome | None:
-    """Apply the lists if they have changed since the store last saw them."""
-    store = store_of(settings)
-
-    def erase_if_due(draft: Draft) -> Commit | None:
-        return _erase(settings, listed, confirmed, draft) if is_due(draft.head, listed) else None
-
-    if commit := is_due(log.latest(store), listed) and transact(store, erase_if_due):
-        logger.info("Withdrawals applied: %s", receipt_url(store, commit))  # Whatever comes next.
-        return Outcome(summary=_words(store, commit), receipt=commit.receipt)
-    return None
+def catch_up(settings: Settings, listed: pa.Array, confirmed: bool) -> Commit | None:
+    """Apply the lists, if they have changed or anyone on them is in the store."""
+    if commit := _erase(settings, listed, confirmed, always=False):
+        url = receipt_url(store_of(settings), commit)
+        logger.info("Withdrawals applied: %s", url)  # Whatever comes next.
+    return commit
 
 
-def is_due(head: Commit, listed: pa.Array) -> bool:
-    return ledger.compare(head.withdrawn, listed).now.marks != head.withdrawn.marks
+def is_due(settings: Settings, listed: pa.Array, confirmed: bool) -> bool:
+    """Whether `catch_up` would apply the lists. It stops here if that would stop."""
+
+    def look(draft: Draft) -> bool:
+        if plan := due_plan(settings, listed, draft):
+            _confirm(settings, draft, plan, confirmed)
+        return plan is not None
+
+    return survey(store_of(settings), look)
 
 
-def _erase(settings: Settings, listed: pa.Array, confirmed: bool, draft: Draft) -> Commit:
+def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
+    if not (len(listed) or draft.head.withdrawn.marks):
+        return None
+    try:
+        plan = _plan(settings, listed, draft)
+    except (Damaged, log.Unreadable):
+        # These lists were applied before the damage, which only a refresh can get past.
+        if ledger.compare(draft.head.withdrawn, listed).any:
+            raise
+        return None
+    return plan if plan.is_due else None
+
+
+def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
     head = draft.head
-    now, added, dropped = ledger.compare(head.withdrawn, listed)
-    if dropped and not confirmed:
-        raise InputError(
-            f"The withdrawal lists have shrunk: {dropped:,} IDs seen last time are gone, and "
-            f"the next refresh would score those people again. Restore the lists. {_CONFIRM}"
-        )
-    with cluster.runner(settings.cluster, reach=[draft.probe()]) as run:
+    with cluster.runner(settings.cluster, [log.record_url(draft.store, head.number)]) as run:
         found = search.find(draft, listed, run)
-        current = head.find(None)
-        sizes = [each.participants for each in ([current] if current else head.releases)]
-        size = max(sizes, default=0)
-        if found.people > max(MOST_PEOPLE, MOST_SHARE * size) and not confirmed:
-            raise InputError(
-                f"The withdrawal lists would erase {found.people:,} people from a cohort of "
-                f"{size:,}, which is over {MOST_SHARE:.0%} and cannot be undone. {_CONFIRM}"
-            )
-        releases = erasure.replacements(draft, found, listed, run)
-    if added and head.releases and not found.people:
-        logger.warning(NO_MATCH.replace("No listed", "No newly listed"))
+    after, added, dropped = ledger.compare(head.withdrawn, listed, found.entries)
+    current = head.find(None)
+    size = max((each.participants for each in ([current] if current else head.releases)), default=0)
     news = bool(added or found.people)
     ours = [m for m in head.models if m.source == TRAINED or not config.is_bundled(m.source)]
     receipt = Receipt(
@@ -86,25 +124,88 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, draft: Draft) 
         listed=len(listed),
         newly_listed=added,
         no_longer_listed=dropped,
+        unmatched=ledger.unmatched(after) if head.releases else None,
         erased=found.people,
         erased_by_release={each.name: found.in_release(each) for each in head.releases},
+        cohort=size,
+        needs_confirming=dropped > 0 or _too_many(found.people, size),
         models_they_may_have_trained=[model.name for model in ours if news],
     )
-    now = replace(now, revision=now.revision + (news or dropped > 0))
-    return draft.commit("withdraw", releases=releases, withdrawn=now, receipt=receipt)
+    after = replace(after, revision=after.revision + (news or dropped > 0))
+    return Plan(found, head.withdrawn, after, receipt)
 
 
-def _words(store: str, commit: Commit) -> str:
-    receipt = commit.receipt
-    assert receipt
-    touched = sum(count > 0 for count in receipt.erased_by_release.values())
-    words = (
-        f"Withdrawals: {receipt.listed:,} listed, {receipt.newly_listed:,} of them new. "
-        f"Participants erased: {receipt.erased:,}. Releases rewritten: {touched}."
-    )
-    if models := receipt.models_they_may_have_trained:
-        words += (
-            f" They may have helped to train {', '.join(models)}. "
-            "Models hold aggregates only; `refresh --retrain` trains without them."
+def _too_many(erased: int, cohort: int) -> bool:
+    return erased > max(MOST_PEOPLE, MOST_SHARE * cohort)
+
+
+def _confirm(settings: Settings, draft: Draft, plan: Plan, confirmed: bool) -> None:
+    receipt = plan.receipt
+    if receipt.needs_confirming:
+        both = receipt.no_longer_listed and _too_many(receipt.erased, receipt.cohort)
+        confirmation.require(
+            draft,
+            {"erased": receipt.erased, "no_longer_listed": receipt.no_longer_listed},
+            partial(receipts.consequences, receipt),
+            settings.disclosure,
+            confirmed=confirmed,
+            in_advance=not both,  # Whoever expects one of the two may not expect the other.
         )
-    return f"{words}\n\nReceipt: {receipt_url(store, commit)}"
+
+
+def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: bool) -> Commit | None:
+    store = store_of(settings)
+
+    def agreed(draft: Draft) -> Plan | None:
+        if plan := (_plan if always else due_plan)(settings, listed, draft):
+            _confirm(settings, draft, plan, confirmed)
+        return plan
+
+    def at_once(draft: Draft) -> Commit | None:
+        if not (plan := agreed(draft)):
+            return None
+        with cluster.runner(settings.cluster, [draft.probe()]) as run:
+            return _finish(draft, plan, plan.found, listed, run)
+
+    def make_room(draft: Draft) -> Plan | None:
+        """Any commit lets the sweep delete what unfinished runs have left."""
+        if plan := agreed(draft):
+            draft.commit("make room", withdrawn=replace(plan.before, revision=plan.after.revision))
+        return plan
+
+    try:
+        return transact(store, at_once)
+    except OSError as error:
+        if not reserve.is_full(error):
+            raise
+    logger.warning("The disk is full. Using the store's reserve, and erasing in steps.")
+    with reserve.spent(store), reserve.unless_full():
+        commit, plan = None, transact(store, make_room)
+        while plan and not commit:
+            commit = transact(store, partial(_step, settings, listed, plan))
+        return commit
+    raise Fault(
+        f"The disk of {store} is too full to finish the erasure. No release was lost. Free some "
+        "space, or `liverfat drop` a release that you can do without, and run again."
+    )
+
+
+def _step(settings: Settings, listed: pa.Array, plan: Plan, draft: Draft) -> Commit | None:
+    """Rewrite a few releases, whose originals then make room for the next. Give the last commit."""
+    if draft.head.withdrawn.marks != plan.before.marks:
+        raise InputError("Another run has applied other withdrawal lists. Run this one again.")
+    with cluster.runner(settings.cluster, [draft.probe()]) as run:
+        found = search.find(draft, listed, run)
+        some = dataclasses.replace(found, in_part=found.first_group())
+        if sum(some.in_part.values()) == sum(found.in_part.values()):
+            return _finish(draft, plan, found, listed, run)
+        draft.commit("withdraw in part", releases=erasure.replacements(draft, some, listed, run))
+    return None
+
+
+def _finish(draft: Draft, plan: Plan, found: Found, listed: pa.Array, run: Runner) -> Commit:
+    receipt = plan.receipt
+    releases = erasure.replacements(draft, found, listed, run)
+    if receipt.newly_listed and releases and not receipt.erased:
+        logger.warning(NO_MATCH.replace("No listed", "No newly listed"), extra=receipts.EXACT)
+    return draft.commit("withdraw", releases=releases, withdrawn=plan.after, receipt=receipt)

@@ -2,6 +2,7 @@
 
 A run writes into folders named for the record that it means to append. Once that record exists,
 every folder of its number or lower that the log does not name is dead, and any run may delete it.
+That holds only while the log is whole, which `head_of` checks before anything is deleted.
 """
 
 import logging
@@ -17,13 +18,13 @@ from msgspec.structs import replace
 from liverfat import records, storage
 from liverfat.errors import InputError
 from liverfat.faults import Unreachable, may_pass
-from liverfat.releases import log
+from liverfat.releases import log, reserve
 from liverfat.releases.log import Commit
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-_AREAS = ("releases", "private", "exports", "work")
+_AREAS = ("releases", "private", "exports", "work")  # Scratch goes last: see `_was_committed`.
 _TRIES = 10
 
 
@@ -45,6 +46,10 @@ class Folder:
     @property
     def private(self) -> str:
         return f"{self.store}/private/{self.name}"
+
+
+class LogDamaged(InputError):
+    """The store holds the results of records that its log does not have."""
 
 
 def _number(folder: str) -> int | None:
@@ -94,12 +99,82 @@ class Draft:
         return commit
 
 
+def _shows_a_later_record(store: str, head: Commit) -> bool:
+    """Whether the store holds something that only a record after `head` can have left."""
+    following = head.number + 1
+    for name in storage.children(f"{store}/receipts") + storage.children(f"{store}/current"):
+        if (match := re.search(r"(\d{6,})\.json$", name)) and int(match[1]) >= following:
+            return True
+    for name in storage.children(f"{store}/releases"):
+        number = _number(name) or 0
+        if number > following or (number == following and _was_committed(Folder(store, name))):
+            return True
+    return False
+
+
+def _was_committed(folder: Folder) -> bool:
+    """A run keeps its scratch folder until it has committed, or has removed its other folders."""
+    manifest = f"{folder.url}/manifest.json"
+    scratch = f"{folder.store}/work/{folder.name.rpartition('-')[0]}"
+    being_removed = "." in folder.name
+    # The manifest is looked for twice, as its run may be giving up just now.
+    return (
+        not being_removed
+        and storage.exists(manifest)
+        and not storage.exists(scratch)
+        and storage.exists(manifest)
+    )
+
+
+def head_of(store: str) -> Commit:
+    """The latest record, provided that no later one has been lost."""
+    head = log.latest(store)
+    while _shows_a_later_record(store, head):
+        before, head = head, log.latest(store)
+        if head.number == before.number:
+            lack = f"its log stops at record {head.number}" if head.number else "it has no log"
+            raise LogDamaged(
+                f"The store {store} is damaged: {lack}, but it holds releases or receipts from "
+                f"later records. Nothing was deleted, and nobody was erased. Restore {store}/log "
+                "from a backup. With no backup, refresh into a new store and delete all of this one."
+            )
+    return head
+
+
+def is_store(store: str) -> bool:
+    """Whether any run has written here, if only a first refresh that was killed."""
+    names = (name for area in _AREAS for name in storage.children(f"{store}/{area}"))
+    return head_of(store).number > 0 or any(map(_number, names))
+
+
 def _remove(store: str, unwanted: Callable[[str], bool], versions: bool = False) -> None:
     for area in _AREAS:
         for name in filter(unwanted, storage.children(f"{store}/{area}")):
             storage.remove(f"{store}/{area}/{name}")
-        if versions:
+    if versions:  # Last, so that a refusal here leaves no live file behind.
+        for area in _AREAS:
             storage.erase_versions(f"{store}/{area}", unwanted)
+
+
+def signpost_url(store: str, head: Commit) -> str:
+    return f"{store}/current/{head.number:06}.json"
+
+
+def _put_up_signpost(store: str, head: Commit) -> None:
+    """Name the current release for those who may not read the log, which has exact counts.
+
+    Each record has a signpost of its own, so a slow run cannot overwrite a later one's.
+    """
+    if (release := head.find(None)) and not storage.exists(url := signpost_url(store, head)):
+        folder = f"releases/{release.folder}"
+        tables = storage.children(f"{store}/{folder}/summaries")
+        signpost = {
+            "release": release.name,
+            "created": release.created,
+            "report": f"{folder}/report.html",
+            "summaries": [f"{folder}/summaries/{name}" for name in tables],
+        }
+        storage.write_bytes(url, records.to_json(signpost))
 
 
 def sweep(store: str, head: Commit) -> None:
@@ -110,7 +185,13 @@ def sweep(store: str, head: Commit) -> None:
         number = _number(name)
         return number is not None and number <= head.number and name not in kept
 
+    # First, so that the latest signpost names a folder that is there. A full disk must not hold
+    # up the deletions, though, so it is tried again after them.
+    with reserve.unless_full():
+        _put_up_signpost(store, head)
     _remove(store, dead, versions=head.withdrawn.revision > 0)
+    with reserve.unless_full():
+        _put_up_signpost(store, head)
     if head.receipt and not storage.exists(url := receipt_url(store, head)):
         storage.write_bytes(url, records.to_json(head.receipt))
 
@@ -122,7 +203,7 @@ def receipt_url(store: str, head: Commit) -> str:
 def transact(store: str, work: Callable[[Draft], Result]) -> Result:
     """Do `work`, which commits last of all if at all, again for as long as it is overtaken."""
     for _ in range(_TRIES):
-        draft = Draft(store, log.latest(store))
+        draft = Draft(store, head_of(store))
         sweep(store, draft.head)
         try:
             result = work(draft)
@@ -144,7 +225,22 @@ def transact(store: str, work: Callable[[Draft], Result]) -> Result:
     raise Unreachable(f"Other runs changed {store} {_TRIES} times during this one. Run it again.")
 
 
+def survey(store: str, look: Callable[[Draft], Result]) -> Result:
+    """Do `look`, which only reads, again if it failed because the store changed under it."""
+    while True:
+        draft = Draft(store, head_of(store))
+        try:
+            return look(draft)
+        except (InputError, OSError):
+            if log.latest(store).number == draft.head.number:
+                raise
+
+
 def _abandon(draft: Draft, keep_parts: bool) -> None:
-    storage.remove(draft.scratch)
-    if (draft.folders or draft.exports) and not keep_parts:
+    if draft.folders and keep_parts:  # With the probe, which shows that they are unpublished.
+        for name in set(storage.children(draft.scratch)) - {"probe"}:
+            storage.remove(f"{draft.scratch}/{name}")
+    elif draft.folders or draft.exports:
         _remove(draft.store, lambda name: name.startswith(draft.name))
+    else:
+        storage.remove(draft.scratch)

@@ -1,7 +1,9 @@
 """Changes to the store's history that touch no data."""
 
 from liverfat.errors import InputError
+from liverfat.releases import reserve
 from liverfat.releases.drafts import Draft, transact
+from liverfat.releases.log import Commit, Release
 
 
 def rollback(store: str, name: str) -> None:
@@ -11,7 +13,8 @@ def rollback(store: str, name: str) -> None:
         if draft.head.release(name, store).side:
             raise InputError(f"{name} is a side release. Roll back to a refresh, such as r1.")
         if name != draft.head.current:
-            draft.commit("rollback", current=name)
+            wanted = sorted({*draft.head.rolled_back_to, name})
+            draft.commit("rollback", current=name, rolled_back_to=wanted)
 
     transact(store, work)
 
@@ -25,4 +28,23 @@ def drop(store: str, name: str) -> None:
             raise InputError(f"{doomed.name} is current. Refresh or roll back before dropping it.")
         draft.commit("drop", releases=[each for each in draft.head.releases if each != doomed])
 
-    transact(store, work)
+    try:
+        transact(store, work)
+    except OSError as error:
+        if not reserve.is_full(error):
+            raise
+        with reserve.spent(store):
+            transact(store, work)
+
+
+def retained(head: Commit, new: Release, keep: int | None) -> list[Release]:
+    """The releases that stay when `new` is published. Those asked for by name always do."""
+    refreshes = [each for each in head.releases if not each.side]
+    # After a rollback, the current release counts as newer than those that were rejected for it.
+    refreshes.sort(key=lambda each: each.name == head.current)
+    newest = [*refreshes, new][-(keep or 0) :]
+    return [
+        each
+        for each in (*head.releases, new)
+        if each.side or each.name in head.rolled_back_to or each in newest
+    ]

@@ -1,20 +1,25 @@
-"""Noticing that the withdrawal lists have grown or shrunk, without keeping anyone's ID.
+"""Noticing that an ID has gone from the withdrawal lists, without keeping anyone's ID.
 
-A full hash would be the ID in disguise, since every seven-digit number can be tried in seconds. So
-each listed ID leaves a mark of 16 bits, which it shares with one in 65,536 of all IDs. Marks only
-tell when to look. Who is erased is always decided from the lists themselves.
+A full hash of an ID, or of a short list, would be the ID in disguise, since every seven-digit
+number can be tried in seconds. So each listed ID leaves a mark of 16 bits, which it shares with one
+in 65,536 of all IDs. Marks never decide who is erased, or whether to search for them.
 """
 
 import hashlib
 import os
-from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from liverfat.releases.log import Withdrawn
 
-_MARK_BYTES = 2
+_MARK = np.dtype(">u2")
+_MARKS = 2**16
+Tally = NDArray[np.intp]  # For each possible mark, how many IDs have it.
 
 
 class Difference(NamedTuple):
@@ -22,14 +27,51 @@ class Difference(NamedTuple):
     added: int
     dropped: int
 
+    @property
+    def any(self) -> bool:
+        return bool(self.added or self.dropped)
 
-def compare(before: Withdrawn, listed: pa.Array) -> Difference:
+
+def _unpacked(marks: bytes) -> Tally:
+    return np.bincount(np.frombuffer(marks, _MARK), minlength=_MARKS)
+
+
+def _packed(tally: Tally) -> bytes:
+    return np.repeat(np.arange(_MARKS, dtype=_MARK), tally).tobytes()
+
+
+def _marked(ids: Iterable[str], salt: bytes) -> Tally:
+    marks = bytearray()
+    for each in ids:
+        marks += hashlib.blake2b(each.encode(), digest_size=_MARK.itemsize, salt=salt).digest()
+    return _unpacked(bytes(marks))
+
+
+def _matched(ledger: Withdrawn) -> Tally:
+    return _unpacked(ledger.marks) - _unpacked(ledger.unmatched or b"")
+
+
+def unmatched(ledger: Withdrawn) -> int:
+    """How many listed IDs have matched nobody, in any release or in any inputs that were scored."""
+    return len(ledger.unmatched or b"") // _MARK.itemsize
+
+
+def compare(before: Withdrawn, listed: pa.Array, erased: Collection[str] = ()) -> Difference:
+    """The ledger once `listed` is applied. Its `erased` entries were found in the releases."""
     salt = before.salt or os.urandom(hashlib.blake2b.SALT_SIZE)
-    marks = [
-        hashlib.blake2b(name.encode(), digest_size=_MARK_BYTES, salt=salt).digest()
-        for name in listed.to_pylist()
-    ]
-    starts = range(0, len(before.marks), _MARK_BYTES)
-    old, new = Counter(before.marks[at : at + _MARK_BYTES] for at in starts), Counter(marks)
-    now = Withdrawn(revision=before.revision, salt=salt, marks=b"".join(sorted(marks)))
-    return Difference(now, (new - old).total(), (old - new).total())
+    old, new = _unpacked(before.marks), _marked((each.as_py() for each in listed), salt)
+    found = _marked(erased, salt)
+    # Whoever is in a release cannot be someone who was erased, even if they share a mark.
+    may_be_old = found if before.unmatched is None else _unpacked(before.unmatched)
+    newcomers = found - np.minimum(found, may_be_old)
+    stayed = np.minimum(old, new - newcomers)
+    matched = np.minimum(np.minimum(_matched(before), stayed) + found, new)
+    now = replace(before, salt=salt, marks=_packed(new), unmatched=_packed(new - matched))
+    return Difference(now, int((new - stayed).sum()), int((old - stayed).sum()))
+
+
+def sighted(before: Withdrawn, in_inputs: Collection[str]) -> tuple[Withdrawn, int]:
+    """The ledger once these entries are found in the inputs, and how many that once matched are not."""
+    matched, found = _matched(before), _marked(in_inputs, before.salt)
+    never = np.maximum(_unpacked(before.marks) - np.maximum(matched, found), 0)
+    return replace(before, unmatched=_packed(never)), int(np.maximum(matched - found, 0).sum())

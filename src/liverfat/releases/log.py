@@ -38,6 +38,8 @@ class Withdrawn(Struct, frozen=True, kw_only=True):
     revision: int = 0
     salt: bytes = b""
     marks: bytes = b""
+    unmatched: bytes | None = None  # The marks that have never matched anyone, if that is known.
+    form: str = ""  # Of the inputs' IDs, when they were last scored.
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -50,6 +52,14 @@ class Receipt(Struct, frozen=True, kw_only=True):
     erased: int
     erased_by_release: dict[str, int]
     models_they_may_have_trained: list[str]
+    unmatched: int | None = None  # Listed IDs that have never matched anyone, once any are scored.
+    cohort: int = 0  # Its size before the erasure.
+    needs_confirming: bool = False
+    dry_run: bool = False
+
+
+class Unreadable(InputError):
+    """A record is not the JSON that was written."""
 
 
 class Commit(Struct, frozen=True, kw_only=True):
@@ -61,6 +71,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     current: str | None = None
     refreshes: int = 0  # Names the next release, so that no name is used twice.
     releases: list[Release] = []
+    rolled_back_to: list[str] = []  # Like side releases, these stay until they are dropped.
     models: list[StoredModel] = []
     withdrawn: Withdrawn = field(default_factory=Withdrawn)
     receipt: Receipt | None = None
@@ -88,20 +99,20 @@ def read_record(url: str, shape: type[Shape]) -> Shape:
     try:
         record: Shape = records.from_json(data, shape, "store", FORMAT_VERSION, url)
     except msgspec.DecodeError:
-        raise InputError(f"{url} is damaged. Restore it from a backup.") from None
+        raise Unreadable(f"{url} is damaged. Restore it from a backup.") from None
     return record
 
 
-def _record_url(store: str, number: int) -> str:
+def record_url(store: str, number: int) -> str:
     return f"{store}/log/{number:06}.json"
 
 
 def latest(store: str) -> Commit:
     names = storage.children(f"{store}/log")
     numbers = [int(name[:-5]) for name in names if re.fullmatch(r"\d{6,}\.json", name)]
-    return read_record(_record_url(store, max(numbers)), Commit) if numbers else Commit()
+    return read_record(record_url(store, max(numbers)), Commit) if numbers else Commit()
 
 
 def append(store: str, commit: Commit) -> bool:
     """Write the next record, unless another run has."""
-    return storage.create(_record_url(store, commit.number), records.to_json(commit))
+    return storage.create(record_url(store, commit.number), records.to_json(commit))

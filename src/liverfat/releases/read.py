@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from liverfat import config, storage
 from liverfat.errors import InputError
-from liverfat.releases import log, manifest
-from liverfat.releases.drafts import Folder
+from liverfat.releases import manifest
+from liverfat.releases.drafts import Folder, head_of
 from liverfat.variables import ID
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def store_at(place: str | os.PathLike[str]) -> str:
 
 
 def folder_of(store: str, release: str | None = None) -> Folder:
-    return Folder(store, log.latest(store).release(release, store).folder)
+    return Folder(store, head_of(store).release(release, store).folder)
 
 
 def read_scores(

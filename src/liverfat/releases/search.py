@@ -26,6 +26,14 @@ class Found:
     def in_release(self, release: Release) -> int:
         return sum(self.in_part.get(part, 0) for part in self.manifests[release.name].parts)
 
+    def first_group(self) -> dict[Part, int]:
+        """`in_part` for one release, and for those that are tied to it by sharing such parts."""
+        held = [set(filter(self.in_part.get, each.parts)) for each in self.manifests.values()]
+        group = next(filter(None, held), set())
+        while more := [parts for parts in held if parts & group and parts - group]:
+            group = group.union(*more)
+        return {part: self.in_part[part] for part in group}
+
 
 def _listed_in(listed: pa.Array, slot: Slot) -> list[str]:
     """The listed IDs that a part holds, which tells the driver no ID that it did not know."""

@@ -1,0 +1,64 @@
+"""A withdrawal in words: exact for the person who runs it, and controlled for Prefect."""
+
+from liverfat import storage
+from liverfat.disclosure import Disclosure
+from liverfat.pipeline.confirmation import Count, controlled, exactly
+from liverfat.releases.log import Receipt
+
+EXACT = {"exact": True}  # For `extra`, to keep a message out of Prefect's log.
+_DRY_RUN = "Dry run: nothing was changed."
+
+
+def consequences(receipt: Receipt, count: Count) -> str:
+    """Everything that confirming would agree to, whichever part of it stopped the run."""
+    words = (
+        f"The withdrawal lists would erase {count(receipt.erased)} people from a cohort of "
+        f"{count(receipt.cohort)}, which cannot be undone."
+    )
+    if receipt.no_longer_listed:
+        words += (
+            f" They have also shrunk: {count(receipt.no_longer_listed)} IDs seen last time are "
+            "gone, and the next refresh would score those people again."
+        )
+    if count is exactly and receipt.unmatched:
+        words += f" Of the {receipt.listed:,} listed IDs, {receipt.unmatched:,} match nobody."
+    return f"{words} Check that these are the right lists, and whole."
+
+
+def exact(receipt: Receipt, url: str | None = None) -> str:
+    """One paragraph. `url` is where the receipt is kept."""
+    touched = sum(count > 0 for count in receipt.erased_by_release.values())
+    to_be = "to be " if receipt.dry_run else ""
+    sentences = [_DRY_RUN] if receipt.dry_run else []
+    sentences.append(
+        f"Withdrawals: {receipt.listed:,} listed, {receipt.newly_listed:,} of them new. "
+        f"Participants {to_be}erased: {receipt.erased:,}. Releases {to_be}rewritten: {touched}."
+    )
+    if receipt.unmatched is not None:
+        sentences.append(f"Listed IDs that matched nobody: {receipt.unmatched:,}.")
+    if receipt.no_longer_listed:
+        sentences.append(f"IDs no longer listed: {receipt.no_longer_listed:,}.")
+    if receipt.dry_run and receipt.needs_confirming:
+        sentences.append(f"A real run would stop to ask. {consequences(receipt, exactly)}")
+    if models := receipt.models_they_may_have_trained:
+        sentences.append(
+            f"They may have helped to train {', '.join(models)}. "
+            "Models hold aggregates only; `refresh --retrain` trains without them."
+        )
+    words = " ".join(sentences)
+    return f"{words}\nReceipt: {storage.without_profile(url)}" if url else words
+
+
+def exportable(receipt: Receipt, control: Disclosure) -> str:
+    """One count only. Which releases held someone would tell which sub-cohorts they were in."""
+    erased = controlled(control)(receipt.erased)
+    if receipt.dry_run:
+        stop = " A real run would stop to ask." if receipt.needs_confirming else ""
+        return f"{_DRY_RUN} Participants to be erased: {erased}.{stop}"
+    words = f"Withdrawals applied. Participants erased: {erased}. The receipt is in the store."
+    if control.enabled:
+        words += (
+            " Summaries and reports that would differ by only a few people are carried forward, "
+            "and say so. The scores are exact."
+        )
+    return words
