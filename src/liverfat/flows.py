@@ -91,7 +91,10 @@ def _logging_to_prefect() -> Iterator[None]:
 def _artifact(outcome: Outcome, control: Disclosure) -> str:
     paragraphs, rest = [], outcome.summary
     if outcome.receipt:  # The summary then opens with a paragraph of exact counts.
-        paragraphs, rest = [receipts.exportable(outcome.receipt, control)], rest.partition("\n\n")[2]
+        paragraphs, rest = (
+            [receipts.exportable(outcome.receipt, control)],
+            rest.partition("\n\n")[2],
+        )
     if outcome.published and not control.enabled:
         rest = f"Published release {outcome.release}."
     return "\n\n".join([*paragraphs, rest]).strip()

@@ -201,15 +201,18 @@ def releases(args: Arguments) -> None:
     """List the store's releases."""
     import msgspec
 
-    from liverfat.storage import without_profile
     from liverfat.releases.drafts import Folder, head_of
+    from liverfat.storage import without_profile
 
     head = head_of(store := _store(args))
     if args.json:
         print_json(
             [
                 msgspec.to_builtins(each)
-                | {"current": each.name == head.current, "path": without_profile(Folder(store, each.folder).url)}
+                | {
+                    "current": each.name == head.current,
+                    "path": without_profile(Folder(store, each.folder).url),
+                }
                 for each in head.releases
             ]
         )

@@ -31,7 +31,9 @@ def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
     """Try what is cheap, so that a command fails before it has waited for Prefect to start."""
     store = store_of(settings)
     head = head_of(store)
-    listed = to_withdraw(settings) if job == "withdraw" else read_ids(settings.withdrawals, settings)
+    listed = (
+        to_withdraw(settings) if job == "withdraw" else read_ids(settings.withdrawals, settings)
+    )
     if is_store(store) and is_due(settings, listed, options.get("confirm_withdrawals", False)):
         return  # The erasure must go ahead, whatever is wrong with the inputs.
     if job != "withdraw":

@@ -6,6 +6,7 @@ from liverfat.pipeline.confirmation import Count, controlled, exactly
 from liverfat.releases.log import Receipt
 
 EXACT = {"exact": True}  # For `extra`, to keep a message out of Prefect's log.
+NO_MATCH = "No {} ID matched anyone. Check that the withdrawal lists use this cohort's IDs."
 _DRY_RUN = "Dry run: nothing was changed."
 
 

@@ -113,25 +113,28 @@ def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
 def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
     head = draft.head
     with cluster.runner(settings.cluster, [log.record_url(draft.store, head.number)]) as run:
-        found = search.find(draft, listed, run)
-    after, added, dropped = ledger.compare(head.withdrawn, listed, found.entries)
+        found = search.find(draft, listed, settings, run)
+    after, added, dropped = ledger.compare(head.withdrawn, listed, found.account.entries)
+    if not (head.releases or head.refreshes):
+        dropped = 0  # The lists may still be being put right, and nobody can come back yet.
+    matched_before = ledger.matched(after) - len(found.account.entries)
     current = head.find(None)
     size = max((each.participants for each in ([current] if current else head.releases)), default=0)
     news = bool(added or found.people)
     ours = [m for m in head.models if m.source == TRAINED or not config.is_bundled(m.source)]
     receipt = Receipt(
         time=log.now(),
-        listed=len(listed),
-        newly_listed=added,
+        listed=found.account.listed,
+        newly_listed=min(added, found.account.listed),
         no_longer_listed=dropped,
-        unmatched=ledger.unmatched(after) if head.releases else None,
+        unmatched=max(found.account.unmatched - matched_before, 0) if head.releases else None,
         erased=found.people,
         erased_by_release={each.name: found.in_release(each) for each in head.releases},
         cohort=size,
         needs_confirming=dropped > 0 or _too_many(found.people, size),
         models_they_may_have_trained=[model.name for model in ours if news],
     )
-    after = replace(after, revision=after.revision + (news or dropped > 0))
+    after = replace(after, revision=after.revision + (news or after.marks != head.withdrawn.marks))
     return Plan(found, head.withdrawn, after, receipt)
 
 
@@ -195,7 +198,7 @@ def _step(settings: Settings, listed: pa.Array, plan: Plan, draft: Draft) -> Com
     if draft.head.withdrawn.marks != plan.before.marks:
         raise InputError("Another run has applied other withdrawal lists. Run this one again.")
     with cluster.runner(settings.cluster, [draft.probe()]) as run:
-        found = search.find(draft, listed, run)
+        found = search.find(draft, listed, settings, run)
         some = dataclasses.replace(found, in_part=found.first_group())
         if sum(some.in_part.values()) == sum(found.in_part.values()):
             return _finish(draft, plan, found, listed, run)
@@ -207,5 +210,5 @@ def _finish(draft: Draft, plan: Plan, found: Found, listed: pa.Array, run: Runne
     receipt = plan.receipt
     releases = erasure.replacements(draft, found, listed, run)
     if receipt.newly_listed and releases and not receipt.erased:
-        logger.warning(NO_MATCH.replace("No listed", "No newly listed"), extra=receipts.EXACT)
+        logger.warning(receipts.NO_MATCH.format("newly listed"), extra=receipts.EXACT)
     return draft.commit("withdraw", releases=releases, withdrawn=plan.after, receipt=receipt)

@@ -136,7 +136,7 @@ def head_of(store: str) -> Commit:
             raise LogDamaged(
                 f"The store {store} is damaged: {lack}, but it holds releases or receipts from "
                 f"later records. Nothing was deleted, and nobody was erased. Restore {store}/log "
-                "from a backup. With no backup, refresh into a new store and delete all of this one."
+                "from a backup, or else refresh into a new store and delete all of this one."
             )
     return head
 

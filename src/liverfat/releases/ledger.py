@@ -51,9 +51,9 @@ def _matched(ledger: Withdrawn) -> Tally:
     return _unpacked(ledger.marks) - _unpacked(ledger.unmatched or b"")
 
 
-def unmatched(ledger: Withdrawn) -> int:
-    """How many listed IDs have matched nobody, in any release or in any inputs that were scored."""
-    return len(ledger.unmatched or b"") // _MARK.itemsize
+def matched(ledger: Withdrawn) -> int:
+    """How many listed IDs have ever matched someone, in a release or in inputs that were scored."""
+    return int(_matched(ledger).sum())
 
 
 def compare(before: Withdrawn, listed: pa.Array, erased: Collection[str] = ()) -> Difference:
@@ -65,13 +65,13 @@ def compare(before: Withdrawn, listed: pa.Array, erased: Collection[str] = ()) -
     may_be_old = found if before.unmatched is None else _unpacked(before.unmatched)
     newcomers = found - np.minimum(found, may_be_old)
     stayed = np.minimum(old, new - newcomers)
-    matched = np.minimum(np.minimum(_matched(before), stayed) + found, new)
-    now = replace(before, salt=salt, marks=_packed(new), unmatched=_packed(new - matched))
+    known = np.minimum(np.minimum(_matched(before), stayed) + found, new)
+    now = replace(before, salt=salt, marks=_packed(new), unmatched=_packed(new - known))
     return Difference(now, int((new - stayed).sum()), int((old - stayed).sum()))
 
 
 def sighted(before: Withdrawn, in_inputs: Collection[str]) -> tuple[Withdrawn, int]:
-    """The ledger once these entries are found in the inputs, and how many that once matched are not."""
-    matched, found = _matched(before), _marked(in_inputs, before.salt)
-    never = np.maximum(_unpacked(before.marks) - np.maximum(matched, found), 0)
-    return replace(before, unmatched=_packed(never)), int(np.maximum(matched - found, 0).sum())
+    """The ledger once the inputs show these entries, and how many that once matched they lack."""
+    known, found = _matched(before), _marked(in_inputs, before.salt)
+    never = np.maximum(_unpacked(before.marks) - np.maximum(known, found), 0)
+    return replace(before, unmatched=_packed(never)), int(np.maximum(known - found, 0).sum())

@@ -35,7 +35,11 @@ def top_up(store: str) -> None:
     largest = max(reversed(releases), key=lambda each: each.participants)
     # The run has done its work by now, and must not fail for want of a reserve.
     with suppress(OSError), Path(store, "reserve").open("ab", buffering=0) as reserve:
-        files = (f for area in ("releases", "private") for f in Path(store, area, largest.folder).rglob("*"))
+        files = (
+            f
+            for area in ("releases", "private")
+            for f in Path(store, area, largest.folder).rglob("*")
+        )
         wanted = min(sum(file.stat().st_size for file in files) + _FOR_REPORTS, _MOST)
         lacking = min(wanted - reserve.tell(), shutil.disk_usage(store).free * 9 // 10)
         for start in range(0, lacking, _BLOCK):

@@ -1,17 +1,18 @@
 """Finding listed people in the store's releases. Nothing here writes."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from liverfat.config import Settings
 from liverfat.releases import manifest, parts
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Manifest, Part
 from liverfat.releases.parts import Slot
-from liverfat.sources.withdrawals import is_listed
+from liverfat.sources.withdrawals import Account, Sighting, account, look
 from liverfat.tasks import Runner
 from liverfat.variables import ID
 
@@ -20,8 +21,11 @@ from liverfat.variables import ID
 class Found:
     manifests: dict[str, Manifest]
     in_part: dict[Part, int]
-    people: int
-    entries: frozenset[str] = frozenset()  # Those of the lists that matched someone.
+    account: Account
+
+    @property
+    def people(self) -> int:
+        return self.account.matched
 
     def in_release(self, release: Release) -> int:
         return sum(self.in_part.get(part, 0) for part in self.manifests[release.name].parts)
@@ -35,21 +39,36 @@ class Found:
         return {part: self.in_part[part] for part in group}
 
 
-def _listed_in(listed: pa.Array, slot: Slot) -> list[str]:
+def _look(listed: pa.Array, slot: Slot) -> Sighting:
     """The listed IDs that a part holds, which tells the driver no ID that it did not know."""
-    ids = slot.read_scores([ID])[ID].combine_chunks()
-    return list(pc.cast(ids.filter(is_listed(ids, listed)), pa.string()).to_pylist())
+    return look(slot.read_scores([ID])[ID].combine_chunks(), listed)
 
 
-def find(draft: Draft, listed: pa.Array, run: Runner) -> Found:
+def _search(
+    draft: Draft, releases: list[Release], listed: pa.Array, run: Runner
+) -> tuple[dict[str, Manifest], dict[Part, Sighting]]:
     manifests = {}
     slots: dict[Part, Slot] = {}
-    for release in draft.head.releases:
+    for release in releases:
         folder = Folder(draft.store, release.folder)
         manifests[release.name] = read = manifest.read(folder)
         # Releases share most of their parts, and each is searched once.
         slots |= {part: slot for slot, part in parts.placed(folder, read.parts) if part.scores}
-    hits = run(partial(_listed_in, listed), list(slots.values()), "Searching") if listed else []
-    in_part = {part: len(ids) for part, ids in zip(slots, hits, strict=False)}
-    names = frozenset(name for ids in hits for name in ids)
-    return Found(manifests, in_part, len(names), names)
+    seen = run(partial(_look, listed), list(slots.values()), "Searching") if listed else []
+    return manifests, dict(zip(slots, seen, strict=False))
+
+
+def find(draft: Draft, listed: pa.Array, settings: Settings, run: Runner) -> Found:
+    """Search every release, and refuse an entry of the lists that may have missed someone."""
+    manifests, seen = _search(draft, draft.head.releases, listed, run)
+    groups = [[seen[part] for part in each.parts if part in seen] for each in manifests.values()]
+    in_part = {part: len(sighting.found) for part, sighting in seen.items()}
+    return Found(manifests, in_part, account(groups, listed, settings.withdrawals, settings))
+
+
+def recognise(draft: Draft, ids: pa.Array, run: Runner) -> tuple[int, str]:
+    """How many of these IDs the current release has, and the form of its IDs in words."""
+    current = draft.head.find(None)
+    _, seen = _search(draft, [current] if current else draft.head.releases[-1:], ids, run)
+    forms = [each.form for each in seen.values() if each.form]
+    return sum(len(each.found) for each in seen.values()), str(reduce(or_, forms)) if forms else ""
