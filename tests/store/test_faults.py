@@ -6,6 +6,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -13,15 +14,15 @@ from s3 import Seaweed, new_bucket
 from store import driver
 from store.biobank import FIRST_ID, ID, files_holding
 
-from liverfat.faults import Unreachable
-from liverfat.releases import parts
+from liverfat.faults import Fault, Unreachable
+from liverfat.releases import history, log, parts, reserve
 from liverfat.releases.read import folder_of
 from liverfat.releases.verify import problems
 from liverfat.storage import local
 from liverfat.tasks import in_turn
 
 pytestmark = pytest.mark.slow
-STAGES = ["check", "withdraw", "read", "train", "score", "compare", "summarise", "publish"]
+STAGES = ["withdraw", "check", "read", "train", "score", "compare", "summarise", "publish"]
 
 
 def edit_all(bank):
@@ -137,6 +138,63 @@ def test_the_disk_fills_at_any_write(bank, monkeypatch):
     assert room > 15
     bank.assert_equals_rebuild()
     bank.assert_tidy()
+
+
+@pytest.fixture
+def fill_disk(bank, monkeypatch):
+    """Once this is called, the store can grow no larger than it is."""
+    unfinished = local._unfinished
+
+    def used():
+        files = (path.lstat() for path in Path(bank.store).rglob("*") if path.is_file())
+        return sum({each.st_ino: each.st_size for each in files}.values())
+
+    def fill():
+        @contextmanager
+        def within_capacity(path):
+            if used() >= capacity:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            with unfinished(path) as hidden:
+                yield hidden
+
+        capacity = used()
+        monkeypatch.setattr(local, "_unfinished", within_capacity)
+
+    bank.extra = "[cluster]\nthreads = 1"
+    monkeypatch.setattr(reserve, "_FOR_REPORTS", 100_000)
+    return fill
+
+
+def test_a_full_disk_is_erased_from_in_steps_and_loses_no_release(bank, fill_disk):
+    for number in range(5):
+        edit_all(bank)
+        bank.refresh()
+        bank.rescore(f"side{number}")  # It shares the refresh's files.
+    before = {each.name: bank.scores(each.name) for each in bank.head.releases}
+    bank.list_withdrawn(gone := range(FIRST_ID, FIRST_ID + 1200, 300))
+    fill_disk()
+
+    receipt = bank.withdraw().receipt
+    assert (receipt.erased, receipt.erased_by_release) == (4, dict.fromkeys(before, 4))
+    assert "withdraw in part" in Path(log.record_url(bank.store, bank.head.number - 1)).read_text()
+    for name, scores in before.items():
+        assert bank.scores(name).equals(scores[~scores[ID].isin(gone)].reset_index(drop=True))
+    assert files_holding(bank.store, FIRST_ID) == []
+    bank.assert_tidy()
+
+
+def test_when_the_reserve_is_too_small_a_release_can_be_dropped(bank, fill_disk, monkeypatch):
+    monkeypatch.setattr(reserve, "_MOST", 10_000)
+    for _ in range(3):
+        edit_all(bank)
+        bank.refresh()
+    bank.list_withdrawn([FIRST_ID])
+    fill_disk()
+    with pytest.raises(Fault, match="No release was lost"):
+        bank.withdraw()
+    assert [len(bank.scores(name)) for name in ("r1", "r2", "r3")] == [1200] * 3
+    history.drop(bank.store, "r1")
+    assert bank.withdraw().receipt.erased_by_release == {"r2": 1, "r3": 1}
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The flows on a real `prefect server`."""
 
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -10,9 +11,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
+import pyarrow.compute as pc
 import pytest
 from s3 import free_ports
-from store.biobank import FIRST_ID, Biobank, people
+from store.biobank import FIRST_ID, ID, Biobank, files_holding, people
 
 pytestmark = pytest.mark.slow
 BIN = Path(sys.executable).parent
@@ -106,6 +108,52 @@ def test_the_deployments_run_on_a_worker(server, bank):
     server.run("prefect", "deployment", "run", "liverfat-withdraw/withdraw")
     server.run("prefect", "worker", "start", "--pool", "liverfat", "--run-once")
     assert len(bank.scores()) == 1199
+
+
+def test_prefect_gets_no_exact_count_of_a_withdrawal(server, bank):
+    bank.extra = "[disclosure]\nenabled = false"
+    bank.refresh()
+    bank.list_withdrawn([FIRST_ID, FIRST_ID + 1])
+    assert "erased: 2." in server.run("liverfat", "withdraw", bank.file)
+    bank.list_withdrawn(range(FIRST_ID + 1, FIRST_ID + 779))
+    script = f"""
+from liverfat import flows
+flows.withdraw({bank.file!r}, dry_run=True)
+flows.withdraw({bank.file!r})
+"""
+    server.run("python", "-c", script, status=1)
+    for number, table in bank.tables.items():
+        bank.put(number, table.set_column(0, ID, pc.add(table[ID], 10**6)))
+    bank.list_withdrawn([FIRST_ID, FIRST_ID + 1])
+    assert "hold 2 of the" in server.run("liverfat", "refresh", bank.file, status=2)
+
+    kept = server.database()
+    assert "erased: 10 or fewer." in kept and "would erase 775 " in kept
+    assert not re.search(r"erased: (2|777)\b|erase 777|: 1 IDs|hold 2 of|rewritten", kept)
+
+
+def test_the_command_erases_and_then_fails_on_a_broken_export(server, bank):
+    bank.refresh()
+    bank.list_withdrawn([FIRST_ID])
+    Path(bank.root, "export/part-001.parquet").write_bytes(b"PAR1")
+    assert "part-001" in server.run("liverfat", "refresh", bank.file, status=2)
+    assert files_holding(bank.store, FIRST_ID) == []
+
+
+def test_a_schedule_cannot_confirm_a_withdrawal(server, bank):
+    bank.refresh()
+    bank.list_withdrawn(range(FIRST_ID, FIRST_ID + 900))
+    cohort = bank.file
+    script = f"""
+from liverfat import flows
+flows.withdraw.serve(
+    "standing", interval=5, limit=1, parameters={{"cohort": {cohort!r}, "confirm_withdrawals": True}},
+    entrypoint_type=flows.EntrypointType.MODULE_PATH,
+)
+"""
+    with server.background("python", "-c", script):
+        (run, *_) = eventually(lambda: [run for run in server.runs_of(cohort) if run["end_time"]])
+    assert "would erase 900" in run["state"]["message"] and len(bank.scores()) == 1200
 
 
 def with_a_fault(server, cohort, fault, status):

@@ -1,0 +1,122 @@
+"""A log with records missing, the signposts to the current release, and retention."""
+
+import json
+
+import pytest
+from store.biobank import FIRST_ID, files_holding
+
+from liverfat import storage
+from liverfat.errors import InputError
+from liverfat.releases import history, log
+from liverfat.releases.read import folder_of
+
+
+def publish(bank, times):
+    for _ in range(times):
+        bank.edit(0)
+        bank.refresh()
+
+
+def names(bank):
+    return [each.name for each in bank.head.releases]
+
+
+def assert_damaged(bank):
+    bank.list_withdrawn([FIRST_ID + 1])
+    before = storage.find(bank.store)
+    for job in (
+        bank.refresh,
+        bank.withdraw,
+        bank.scores,
+        lambda: bank.rescore("side"),
+        lambda: history.drop(bank.store, "r1"),
+        lambda: history.rollback(bank.store, "r1"),
+    ):
+        with pytest.raises(InputError, match=r"is damaged.* Nothing was deleted"):
+            job()
+    assert storage.find(bank.store) == before
+
+
+@pytest.mark.parametrize("signposts", [True, False], ids=["new", "from before signposts"])
+def test_nothing_is_deleted_from_a_store_that_has_lost_records(anywhere, signposts):
+    publish(anywhere, 2)
+    if not signposts:
+        storage.remove(f"{anywhere.store}/current")
+    for number in (2, 1):
+        storage.remove(log.record_url(anywhere.store, number))
+        assert_damaged(anywhere)
+
+
+def test_one_release_with_no_log_is_not_taken_for_a_killed_run(bank):
+    bank.refresh()
+    for area in ("log", "current"):
+        storage.remove(f"{bank.store}/{area}")
+    assert_damaged(bank)
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, ConnectionResetError])
+def test_a_first_refresh_that_stopped_just_before_its_commit_is_resumed(
+    anywhere, monkeypatch, fault
+):
+    def stop(*_):
+        raise fault
+
+    with monkeypatch.context() as patch, pytest.raises(fault):
+        patch.setattr(log, "append", stop)
+        anywhere.refresh()
+    assert anywhere.refresh().counts["partitions_scored"] == 0
+    anywhere.assert_tidy()
+
+
+def test_a_killed_first_refresh_can_be_withdrawn_from(bank, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(log, "append", stop)
+        bank.refresh()
+    assert files_holding(bank.store, FIRST_ID)
+    bank.list_withdrawn([FIRST_ID])
+    bank.withdraw()
+    assert files_holding(bank.store, FIRST_ID) == []
+
+
+def test_retention_keeps_the_release_that_was_rolled_back_to(anywhere):
+    anywhere.extra = "keep_releases = 2"
+    publish(anywhere, 2)
+    history.rollback(anywhere.store, "r1")
+    publish(anywhere, 1)
+    assert names(anywhere) == ["r1", "r3"]
+    publish(anywhere, 2)
+    assert names(anywhere) == ["r1", "r4", "r5"]
+    history.drop(anywhere.store, "r1")
+    assert names(anywhere) == ["r4", "r5"]
+
+
+def signpost(bank):
+    """What a reader who may not see the log finds, with every file that it names opened."""
+    latest = storage.children(f"{bank.store}/current")[-1]
+    found = json.loads(storage.read_bytes(f"{bank.store}/current/{latest}"))
+    assert found.keys() == {"release", "created", "report", "summaries"} and found["summaries"]
+    for path in found["report"], *found["summaries"]:
+        assert storage.read_bytes(f"{bank.store}/{path}")
+    return f"{bank.store}/{found['report']}".removesuffix("/report.html")
+
+
+def test_the_signpost_follows_the_current_release_and_never_dangles(anywhere, monkeypatch):
+    def append_and_die(*arguments):
+        append(*arguments)
+        raise KeyboardInterrupt
+
+    publish(anywhere, 2)
+    history.rollback(anywhere.store, "r1")
+    before, append = folder_of(anywhere.store).url, log.append
+    assert signpost(anywhere) == before
+
+    anywhere.list_withdrawn([FIRST_ID])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(log, "append", append_and_die)
+        anywhere.withdraw()
+    assert signpost(anywhere) == before
+    history.rollback(anywhere.store, "r1")  # Any run finishes the last one's work.
+    assert signpost(anywhere) == folder_of(anywhere.store).url != before

@@ -1,0 +1,80 @@
+"""`liverfat status`, as a monitor runs it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from store.biobank import FIRST_ID
+
+from liverfat import storage
+from liverfat.releases import log
+
+
+@pytest.fixture
+def reasons(bench):
+    def ask(*arguments):
+        status = bench.run("status", *arguments, "--json")
+        found = json.loads(bench.out)
+        assert status == (0 if found["healthy"] else 1)
+        return [problem["reason"] for problem in found["problems"]]
+
+    return ask
+
+
+def test_a_refresh_that_finds_nothing_changed_keeps_the_store_young(anywhere, reasons, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(log, "now", lambda: "2020-01-01T00:00:00Z")
+        anywhere.refresh()
+    assert reasons(anywhere.file) == []
+    assert reasons(anywhere.file, "--max-age", "8d") == ["old"]
+    assert not anywhere.refresh().published
+    assert reasons(anywhere.file, "--max-age", "1h") == []
+    assert reasons(anywhere.store, "--max-unchanged", "52w") == ["unchanged"]
+
+
+def test_every_reason_is_given_and_nothing_changes(anywhere, reasons, bench):
+    assert reasons(anywhere.file) == ["no release"]
+    assert not storage.exists(anywhere.store)
+    report = f"{anywhere.refresh().path}/report.html"
+    storage.write_bytes(report, b"altered")
+    anywhere.list_withdrawn([FIRST_ID])
+    before = storage.find(anywhere.store)
+    assert reasons(anywhere.file) == ["damaged", "withdrawals"]
+    assert bench.run("status", anywhere.file) == 1
+    assert report in bench.out and "still in it: 1." in bench.out
+    assert storage.find(anywhere.store) == before
+
+    storage.remove(f"{anywhere.store}/log")
+    assert reasons(anywhere.file) == ["damaged"]
+
+
+def test_a_withdrawal_counts_only_once_it_is_finished(bank, reasons, monkeypatch):
+    def interrupt(url):
+        raise KeyboardInterrupt
+
+    bank.refresh()
+    bank.list_withdrawn([FIRST_ID])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(storage, "remove", interrupt)
+        bank.withdraw()
+    assert reasons(bank.file) == ["unfinished"]
+    bank.withdraw()
+    assert reasons(bank.file) == []
+    Path(bank.root, "w1.csv").unlink()
+    assert reasons(bank.file) == ["withdrawals"]
+
+
+@pytest.mark.slow
+def test_status_and_a_dry_run_need_no_prefect(bank):
+    bank.list_withdrawn([FIRST_ID])
+    bank.refresh()
+    script = f"""
+import sys
+sys.modules["prefect"] = None
+from liverfat.cli import main
+sys.exit(main(["status", {bank.file!r}]) or main(["withdraw", {bank.file!r}, "--dry-run"]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0 and "Healthy." in done.stdout and "Dry run" in done.stdout
