@@ -37,3 +37,11 @@ def anywhere(bank, place):
     """The same, with the store in a folder and then on S3."""
     bank.store = place
     return bank
+
+
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
+def either(bank, request):
+    """As `anywhere`, but on S3 only among the slow tests."""
+    if request.param == "s3":
+        bank.store = f"{request.getfixturevalue('bucket')}/store"
+    return bank

@@ -21,12 +21,12 @@ def first(count):
     return range(FIRST_ID, FIRST_ID + count)
 
 
-def test_withdraw_needs_a_store_and_creates_none(anywhere):
-    anywhere.list_withdrawn([GONE])
+def test_withdraw_needs_a_store_and_creates_none(either):
+    either.list_withdrawn([GONE])
     for dry_run in (False, True):
         with pytest.raises(InputError, match="no store at"):
-            anywhere.withdraw(dry_run=dry_run)
-    assert not storage.exists(anywhere.store)
+            either.withdraw(dry_run=dry_run)
+    assert not storage.exists(either.store)
 
 
 def test_broken_inputs_create_no_store(bank):
@@ -37,28 +37,28 @@ def test_broken_inputs_create_no_store(bank):
     assert not storage.exists(bank.store)
 
 
-def test_a_dry_run_counts_what_a_real_run_does_and_changes_nothing(anywhere):
-    anywhere.refresh()
-    anywhere.list_withdrawn([*first(20), NOBODY])
-    before = storage.find(anywhere.store)
-    dry = anywhere.withdraw(dry_run=True)
-    assert storage.find(anywhere.store) == before
+def test_a_dry_run_counts_what_a_real_run_does_and_changes_nothing(either):
+    either.refresh()
+    either.list_withdrawn([*first(20), NOBODY])
+    before = storage.find(either.store)
+    dry = either.withdraw(dry_run=True)
+    assert storage.find(either.store) == before
     assert "would stop to ask" in dry.summary
-    for receipt in dry.receipt, anywhere.withdraw(confirm_withdrawals=True).receipt:
+    for receipt in dry.receipt, either.withdraw(confirm_withdrawals=True).receipt:
         assert (receipt.listed, receipt.erased, receipt.unmatched) == (21, 20, 1)
 
 
-def test_the_wrong_file_is_told_whole_before_any_of_it_is_confirmed(anywhere):
-    anywhere.list_withdrawn([FIRST_ID + 1000, FIRST_ID + 1001])
-    anywhere.refresh()
-    anywhere.list_withdrawn(first(900))
+def test_the_wrong_file_is_told_whole_before_any_of_it_is_confirmed(either):
+    either.list_withdrawn([FIRST_ID + 1000, FIRST_ID + 1001])
+    either.refresh()
+    either.list_withdrawn(first(900))
     whole = r"erase 900 people from a cohort of 1,198.* 2 IDs seen last time"
     for confirmed in (True, True, False):  # As a script would repeat it, and then a person.
         with pytest.raises(InputError, match=whole) as refusal:
-            anywhere.withdraw(confirm_withdrawals=confirmed)
+            either.withdraw(confirm_withdrawals=confirmed)
     assert "10 or fewer IDs" in str(pickle.loads(pickle.dumps(refusal.value)))
-    assert len(anywhere.scores()) == 1198
-    assert anywhere.withdraw(confirm_withdrawals=True).receipt.erased == 900
+    assert len(either.scores()) == 1198
+    assert either.withdraw(confirm_withdrawals=True).receipt.erased == 900
 
 
 @pytest.mark.parametrize(
@@ -79,16 +79,16 @@ def test_confirming_covers_no_more_than_was_shown(bank, shown, later):
 
 
 @pytest.mark.parametrize("job", ["refresh", "rescore"])
-def test_a_broken_export_does_not_hold_up_an_erasure(anywhere, job):
-    anywhere.refresh()
-    Path(anywhere.root, "export/part-000.parquet").write_bytes(b"PAR1")
+def test_a_broken_export_does_not_hold_up_an_erasure(either, job):
+    either.refresh()
+    Path(either.root, "export/part-000.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match="part-000"):
-        checks.ahead(anywhere.settings, job, {})
-    anywhere.list_withdrawn([GONE])
-    checks.ahead(anywhere.settings, job, {})
+        checks.ahead(either.settings, job, {})
+    either.list_withdrawn([GONE])
+    checks.ahead(either.settings, job, {})
     with pytest.raises(InputError, match="part-000"):
-        anywhere.refresh() if job == "refresh" else anywhere.rescore("side")
-    assert files_holding(anywhere.store, GONE) == []
+        either.refresh() if job == "refresh" else either.rescore("side")
+    assert files_holding(either.store, GONE) == []
 
 
 def test_only_ids_that_never_matched_count_as_misses(bank):
@@ -161,13 +161,13 @@ def test_the_withdrawn_cannot_come_back_under_other_ids(bank, new_id, parts, cau
     assert [each.name for each in bank.head.releases] == ["r1"]
 
 
-def test_a_newcomer_who_makes_the_ids_text_brings_nobody_back(anywhere):
-    anywhere.refresh()
-    anywhere.list_withdrawn([f"{GONE}.0"])
-    anywhere.withdraw()
-    anywhere.put(4, people(1).set_column(0, ID, pa.array(["P0001"])))
-    assert anywhere.refresh().counts["participants"] == 1200
-    assert str(GONE) not in set(anywhere.scores()[ID])
+def test_a_newcomer_who_makes_the_ids_text_brings_nobody_back(either):
+    either.refresh()
+    either.list_withdrawn([f"{GONE}.0"])
+    either.withdraw()
+    either.put(4, people(1).set_column(0, ID, pa.array(["P0001"])))
+    assert either.refresh().counts["participants"] == 1200
+    assert str(GONE) not in set(either.scores()[ID])
 
 
 def test_a_change_of_form_is_confirmed_once(bank):

@@ -38,13 +38,13 @@ def assert_damaged(bank):
 
 
 @pytest.mark.parametrize("signposts", [True, False], ids=["new", "from before signposts"])
-def test_nothing_is_deleted_from_a_store_that_has_lost_records(anywhere, signposts):
-    publish(anywhere, 2)
+def test_nothing_is_deleted_from_a_store_that_has_lost_records(either, signposts):
+    publish(either, 2)
     if not signposts:
-        storage.remove(f"{anywhere.store}/current")
+        storage.remove(f"{either.store}/current")
     for number in (2, 1):
-        storage.remove(log.record_url(anywhere.store, number))
-        assert_damaged(anywhere)
+        storage.remove(log.record_url(either.store, number))
+        assert_damaged(either)
 
 
 def test_one_release_with_no_log_is_not_taken_for_a_killed_run(bank):
@@ -55,17 +55,15 @@ def test_one_release_with_no_log_is_not_taken_for_a_killed_run(bank):
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, ConnectionResetError])
-def test_a_first_refresh_that_stopped_just_before_its_commit_is_resumed(
-    anywhere, monkeypatch, fault
-):
+def test_a_first_refresh_that_stopped_just_before_its_commit_is_resumed(either, monkeypatch, fault):
     def stop(*_):
         raise fault
 
     with monkeypatch.context() as patch, pytest.raises(fault):
         patch.setattr(log, "append", stop)
-        anywhere.refresh()
-    assert anywhere.refresh().counts["partitions_scored"] == 0
-    anywhere.assert_tidy()
+        either.refresh()
+    assert either.refresh().counts["partitions_scored"] == 0
+    either.assert_tidy()
 
 
 def test_a_killed_first_refresh_can_be_withdrawn_from(bank, monkeypatch):
@@ -81,16 +79,16 @@ def test_a_killed_first_refresh_can_be_withdrawn_from(bank, monkeypatch):
     assert files_holding(bank.store, FIRST_ID) == []
 
 
-def test_retention_keeps_the_release_that_was_rolled_back_to(anywhere):
-    anywhere.extra = "keep_releases = 2"
-    publish(anywhere, 2)
-    history.rollback(anywhere.store, "r1")
-    publish(anywhere, 1)
-    assert names(anywhere) == ["r1", "r3"]
-    publish(anywhere, 2)
-    assert names(anywhere) == ["r1", "r4", "r5"]
-    history.drop(anywhere.store, "r1")
-    assert names(anywhere) == ["r4", "r5"]
+def test_retention_keeps_the_release_that_was_rolled_back_to(either):
+    either.extra = "keep_releases = 2"
+    publish(either, 2)
+    history.rollback(either.store, "r1")
+    publish(either, 1)
+    assert names(either) == ["r1", "r3"]
+    publish(either, 2)
+    assert names(either) == ["r1", "r4", "r5"]
+    history.drop(either.store, "r1")
+    assert names(either) == ["r4", "r5"]
 
 
 def signpost(bank):
@@ -103,20 +101,20 @@ def signpost(bank):
     return f"{bank.store}/{found['report']}".removesuffix("/report.html")
 
 
-def test_the_signpost_follows_the_current_release_and_never_dangles(anywhere, monkeypatch):
+def test_the_signpost_follows_the_current_release_and_never_dangles(either, monkeypatch):
     def append_and_die(*arguments):
         append(*arguments)
         raise KeyboardInterrupt
 
-    publish(anywhere, 2)
-    history.rollback(anywhere.store, "r1")
-    before, append = folder_of(anywhere.store).url, log.append
-    assert signpost(anywhere) == before
+    publish(either, 2)
+    history.rollback(either.store, "r1")
+    before, append = folder_of(either.store).url, log.append
+    assert signpost(either) == before
 
-    anywhere.list_withdrawn([FIRST_ID])
+    either.list_withdrawn([FIRST_ID])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(log, "append", append_and_die)
-        anywhere.withdraw()
-    assert signpost(anywhere) == before
-    history.rollback(anywhere.store, "r1")  # Any run finishes the last one's work.
-    assert signpost(anywhere) == folder_of(anywhere.store).url != before
+        either.withdraw()
+    assert signpost(either) == before
+    history.rollback(either.store, "r1")  # Any run finishes the last one's work.
+    assert signpost(either) == folder_of(either.store).url != before

@@ -23,31 +23,31 @@ def reasons(bench):
     return ask
 
 
-def test_a_refresh_that_finds_nothing_changed_keeps_the_store_young(anywhere, reasons, monkeypatch):
+def test_a_refresh_that_finds_nothing_changed_keeps_the_store_young(either, reasons, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(log, "now", lambda: "2020-01-01T00:00:00Z")
-        anywhere.refresh()
-    assert reasons(anywhere.file) == []
-    assert reasons(anywhere.file, "--max-age", "8d") == ["old"]
-    assert not anywhere.refresh().published
-    assert reasons(anywhere.file, "--max-age", "1h") == []
-    assert reasons(anywhere.store, "--max-unchanged", "52w") == ["unchanged"]
+        either.refresh()
+    assert reasons(either.file) == []
+    assert reasons(either.file, "--max-age", "8d") == ["old"]
+    assert not either.refresh().published
+    assert reasons(either.file, "--max-age", "1h") == []
+    assert reasons(either.store, "--max-unchanged", "52w") == ["unchanged"]
 
 
-def test_every_reason_is_given_and_nothing_changes(anywhere, reasons, bench):
-    assert reasons(anywhere.file) == ["no release"]
-    assert not storage.exists(anywhere.store)
-    report = f"{anywhere.refresh().path}/report.html"
+def test_every_reason_is_given_and_nothing_changes(either, reasons, bench):
+    assert reasons(either.file) == ["no release"]
+    assert not storage.exists(either.store)
+    report = f"{either.refresh().path}/report.html"
     storage.write_bytes(report, b"altered")
-    anywhere.list_withdrawn([FIRST_ID])
-    before = storage.find(anywhere.store)
-    assert reasons(anywhere.file) == ["damaged", "withdrawals"]
-    assert bench.run("status", anywhere.file) == 1
+    either.list_withdrawn([FIRST_ID])
+    before = storage.find(either.store)
+    assert reasons(either.file) == ["damaged", "withdrawals"]
+    assert bench.run("status", either.file) == 1
     assert report in bench.out and "still in it: 1." in bench.out
-    assert storage.find(anywhere.store) == before
+    assert storage.find(either.store) == before
 
-    storage.remove(f"{anywhere.store}/log")
-    assert reasons(anywhere.file) == ["damaged"]
+    storage.remove(f"{either.store}/log")
+    assert reasons(either.file) == ["damaged"]
 
 
 def test_a_withdrawal_counts_only_once_it_is_finished(bank, reasons, monkeypatch):
