@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -15,12 +15,12 @@ import msgspec
 import pyarrow as pa
 
 from liverfat import __version__, cluster, storage
+from liverfat.disclosure import Disclosure
 from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Stages
 from liverfat.pipeline.unpublished import Unpublished
-from liverfat.pipeline.withdraw import NO_MATCH
-from liverfat.releases import log, models, parts, publish
+from liverfat.releases import inputs, log, models, parts, publish
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.manifest import Manifest, Method, fingerprint
 from liverfat.releases.parts import Batch, Done, Slot
@@ -37,7 +37,7 @@ _LIBRARIES = ("numpy", "pyarrow", "numba", "scikit-learn", "dask", "prefect")
 # Settings that do not shape a release, or that do so only by way of its models and withdrawals.
 _INCIDENTAL = (
     "store", "scratch", "schedule", "schedule_timezone", "keep_releases",
-    "models", "train", "withdrawals",
+    "models", "train", "withdrawals", "max_loss_percent",
 )  # fmt: skip
 
 
@@ -45,20 +45,20 @@ class _Job(NamedTuple):
     piece: Piece
     key: str
     slot: Slot
-    sources: list[tuple[Slot, bool]]  # Where it is already scored, and whether that is published.
+    sources: list[Slot]  # Where it is already scored.
 
 
 def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Done, bool]:
     """A partition's results, and whether they had to be worked out."""
-    for source, published in job.sources:
-        if done := parts.reuse(source, job.slot, job.key, published=published):
+    for source in job.sources:
+        if done := parts.reuse(source, job.slot, job.key):
             return done, False
     tally = Tally()
 
     def batches() -> Iterator[Batch]:
         for people in job.piece.read(tally):
             scored = score_partition(people, plan)
-            yield Batch(scored.batch(), rows.describe(scored, layout))
+            yield Batch(scored.batch(), inputs.added_to(rows.describe(scored, layout), people))
 
     return parts.write(job.slot, job.key, plan.main, batches(), tally), True
 
@@ -71,6 +71,7 @@ class Build:
     draft: Draft
     stage: Stages
     resources: ExitStack
+    only_from: Sequence[str] = ()  # The list that `only` was read from.
     _opened: Cohort | None = None
 
     def _settings(self) -> dict[str, Any]:
@@ -88,10 +89,11 @@ class Build:
     def fingerprint(self, chosen: Chosen) -> str:
         """Equal for two runs that would publish the same release."""
         settings, store = self.layout.settings, self.draft.store
+        control = settings.disclosure
         shaping = {name: each for name, each in self._settings().items() if name not in _INCIDENTAL}
         used = [
-            (stored.sha256, bool(fresh) or models.has_findings(store, stored, settings.disclosure))
-            for _, stored, fresh in chosen.choices
+            (each.stored.sha256, each.tabulated or models.has_findings(store, each.stored, control))
+            for each in chosen.choices
         ]
         training = settings.train.retrain, chosen.lacking(settings.train)
         return fingerprint(self.layout.fingerprint, shaping, used, training, self._context())
@@ -108,6 +110,7 @@ class Build:
                 scratch=f"{self.draft.scratch}/read",
                 withdrawn=self.withdrawn,
                 only=self.only,
+                only_from=self.only_from,
             )
             self._opened = self.resources.enter_context(opening)
         return self._opened if wanted is None else self._opened.narrowed(wanted)
@@ -121,14 +124,26 @@ class Build:
         plan = make_plan(self.layout, chosen.models)
         return plan, self.cohort([*plan.inputs, *rows.wanted(self.layout)])
 
-    def _already_scored(self) -> dict[str, list[tuple[Slot, bool]]]:
+    def is_sound(self, release: Manifest) -> bool:
+        """Whether every part of the current release is as it was written."""
+        head, store = self.draft.head, self.draft.store
+        placed = parts.placed(Folder(store, head.release(None, store).folder), release.parts)
+        with cluster.runner(
+            self.layout.settings.cluster, [log.record_url(store, head.number)]
+        ) as run:
+            sound = all(run(parts.is_sound, placed, "Verifying"))
+        if not sound:
+            logger.warning("Release %s is damaged, so a new one is made.", release.release)
+        return sound
+
+    def _already_scored(self) -> dict[str, list[Slot]]:
         head, store = self.draft.head, self.draft.store
         recent = filter(None, [head.find(None), *head.releases[-1:]])
-        folders = {Folder(store, release.folder): True for release in recent}
-        found: dict[str, list[tuple[Slot, bool]]] = {}
-        for folder, published in (folders | dict.fromkeys(self.draft.unfinished(), False)).items():
+        folders = [*(Folder(store, each.folder) for each in recent), *self.draft.unfinished()]
+        found: dict[str, list[Slot]] = {}
+        for folder in dict.fromkeys(folders):
             for key, slot in parts.finished(folder):
-                found.setdefault(key, []).append((slot, published))
+                found.setdefault(key, []).append(slot)
         return found
 
     def score(self, chosen: Chosen, name: str, *, reuse: bool) -> Unpublished:
@@ -180,14 +195,15 @@ class Build:
             },
             seconds=self.stage.seconds,
         )
-        return Unpublished(self.draft, cohort, chosen, folder, manifest, done, flushing)
+        selected = self.only is not None or bool(self.layout.settings.where)
+        return Unpublished(
+            self.draft, cohort, chosen, folder, manifest, done, flushing, selected, self.fingerprint
+        )
 
     def _check_counts(self, plan: Plan, done: list[Done]) -> None:
         counts = publish.counts_of(done)
-        found, withdrawn = counts["participants"], counts["withdrawn"]
+        found = counts["participants"]
         refuse_unscored(plan, found, counts["scored"])
         if self.only is not None and found < len(self.only):
-            missed = len(self.only) - found
-            logger.warning("%d listed IDs are absent, withdrawn or outside [where].", missed)
-        if len(self.withdrawn) and not withdrawn and not self.draft.head.releases:
-            logger.warning(NO_MATCH)
+            missed = Disclosure().words(len(self.only) - found)
+            logger.warning("%s listed IDs are absent, withdrawn or outside [where].", missed)

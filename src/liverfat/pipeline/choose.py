@@ -25,6 +25,10 @@ class Choice(NamedTuple):
     stored: StoredModel
     findings: Findings | None = None  # Only if it was trained in this run.
 
+    @property
+    def tabulated(self) -> bool:
+        return bool(self.findings and self.findings.tables)
+
 
 @dataclass(frozen=True)
 class Chosen:

@@ -1,29 +1,31 @@
 """A release whose partitions are scored: comparing it with the last, reporting, and publishing."""
 
-import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
+from liverfat import storage
 from liverfat.errors import InputError
 from liverfat.findings import Findings
-from liverfat.pipeline.choose import Chosen
+from liverfat.pipeline.choose import Choice, Chosen
 from liverfat.pipeline.stages import Outcome
-from liverfat.releases import changes, models, publish
-from liverfat.releases.compare import Side, compare
+from liverfat.releases import carrying, changes, exports, log, losses, manifest, models, publish
+from liverfat.releases.compare import Changes, Side, compare
 from liverfat.releases.drafts import Draft, Folder
+from liverfat.releases.exports import Export
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Damaged, Manifest
-from liverfat.releases.parts import Done, placed
+from liverfat.releases.parts import SCORES, Done, placed
 from liverfat.report import export
 from liverfat.sources.cohort import Cohort
 from liverfat.sources.inputs import input_files
 from liverfat.summaries.state import State
-
-logger = logging.getLogger(__name__)
-
-MOST_LOST = 0.10
+from liverfat.variables import VARIABLES
 
 
 @dataclass
@@ -35,59 +37,170 @@ class Unpublished:
     manifest: Manifest
     done: list[Done]
     flushing: Iterator[None]
+    selected: bool  # Whether a list or [where] picked its people.
+    fingerprint: Callable[[Chosen], str]
+    _changes_from_unexported: bool = False
 
     @cached_property
     def _state(self) -> State:
         return publish.state_of(self.done)
 
-    def compare(self, last: Manifest, allow_loss: bool) -> Findings:
-        """What has changed since the current release. Refuses to lose too many of its scored."""
-        settings, store = self.cohort.settings, self.draft.store
-        old = placed(Folder(store, self.draft.head.release(None, store).folder), last.parts)
-        new = placed(self.folder, [each.part for each in self.done])
-        ours, earlier = {each.part for each in self.done}, set(last.parts)
-        try:
-            counted = compare(
-                Side(last.method, old),
-                Side(self.manifest.method, new),
-                same_data=last.inputs_fingerprint == self.manifest.inputs_fingerprint,
-                scratch=f"{self.draft.scratch}/compare",
-                rows_at_once=2 * settings.partition_rows,
+    @cached_property
+    def _have(self) -> Counter[str]:
+        have = Counter[str]()
+        for each in self.done:
+            have.update(each.have)
+        return have
+
+    @cached_property
+    def _memory(self) -> exports.Memory:
+        return exports.load(self.draft, self.cohort.run)
+
+    @cached_property
+    def _on_show(self) -> Export | None:
+        """The export whose tables the current release shows."""
+        if found := self._read(None):
+            return self._memory.shown_in(found, self._folder(found).name)
+        return None
+
+    @cached_property
+    def _summaries(self) -> carrying.Summaries:
+        return carrying.summaries(
+            self._memory,
+            self.folder,
+            self.manifest,
+            self.done,
+            self._state,
+            selected=self.selected,
+            so_far=self._on_show,
+        )
+
+    def _folder(self, older: Manifest) -> Folder:
+        store = self.draft.store
+        return Folder(store, self.draft.head.release(older.release, store).folder)
+
+    def _read(self, name: str | None) -> Manifest | None:
+        with suppress(Damaged, log.Unreadable):
+            if release := self.draft.head.find(name):
+                return manifest.read(Folder(self.draft.store, release.folder))
+        return None
+
+    def _since(self, older: Manifest) -> Changes:
+        with storage.scratch(self.draft.scratch) as scratch:
+            return compare(
+                Side(older.method, placed(self._folder(older), older.parts)),
+                Side(self.manifest.method, placed(self.folder, [each.part for each in self.done])),
+                same_data=older.inputs_fingerprint == self.manifest.inputs_fingerprint,
+                scratch=scratch,
+                rows_at_once=2 * self.cohort.settings.partition_rows,
                 run=self.cohort.run,
             )
-            gone = [slot.done(part.key) for slot, part in old if part not in ours]
+
+    def compare(self, last: Manifest, allow_loss: bool) -> Findings:
+        """What has changed since the current release. Refuses to lose too much."""
+        try:
+            counted = self._since(last)
         except Damaged:
             if not allow_loss:
                 raise
             return Findings(notices=[f"Release {last.release} is damaged, so it is not compared."])
-        lost, had = counted.people["lost"], last.counts["scored"]
-        if lost > MOST_LOST * had and not allow_loss:
-            raise InputError(
-                f"This refresh would lose {lost:,} of the {had:,} scored participants of release "
-                f"{last.release}, which stays current. Check that the inputs are complete. "
-                "If the loss is meant, run again with --allow-loss."
-            )
-        # Most partitions are usually in both releases, and those are added up only once.
-        shared = publish.state_of([each for each in self.done if each.part in earlier])
-        self._state = shared + publish.state_of([d for d in self.done if d.part not in earlier])
-        manifests, states = (last, self.manifest), (shared + publish.state_of(gone), self._state)
-        return changes.findings(counted, manifests, states, settings.disclosure)
+        if not allow_loss:
+            self._guard(last, counted)
+        return self._changes(last, counted)
+
+    def _guard(self, last: Manifest, counted: Changes) -> None:
+        def since(name: str) -> Changes | None:
+            with suppress(Damaged):
+                if older := self._read(name):
+                    return self._since(older)
+            return None
+
+        names = dict.fromkeys([*self._have, *counted.lost])
+        watched = [name for name in names if not self._is_meant_to_change(name, last)]
+        guard = losses.Guard(last, counted, self._have, self.cohort.settings.max_loss_percent)
+        self.manifest = replace(self.manifest, losses=guard.check(watched, since))
+
+    def _is_meant_to_change(self, name: str, last: Manifest) -> bool:
+        """Whether the settings or a new version of liverfat, and not the data, take it away."""
+        settings, method = self.cohort.settings, self.manifest.method
+        if name not in SCORES:
+            unread = name in self.cohort.variables or name not in VARIABLES
+            return unread and name not in self._have
+        if name not in self._have and (SCORES[name] or name not in (settings.scores or SCORES)):
+            return True
+        return last.method.scoring_version != method.scoring_version and name != method.main_score
+
+    def _changes(self, last: Manifest, counted: Changes) -> Findings:
+        control, new = self.manifest.control, self._summaries.new
+        before: changes.Moments = {}
+        if not control.enabled:
+            with suppress(Damaged):
+                before = changes.moments(self._state_of(last), control)
+        else:
+            unexported = last.summaries.status != "fresh" or not last.control.enabled
+            if not (
+                new and carrying.may_show_changes(self._memory, new, from_unexported=unexported)
+            ):
+                words = f"What changed since release {last.release} is left out, as it might "
+                return Findings(notices=[words + f"describe {control.hide_up_to} people or fewer."])
+            self._changes_from_unexported = unexported
+            before = self._on_show.moments if self._on_show else {}
+        moments = before, new.moments if new else changes.moments(self._state, control)
+        return changes.findings(counted, (last, self.manifest), moments, self._have)
+
+    def _state_of(self, older: Manifest) -> State:
+        ours, slots = (
+            {each.part: each for each in self.done},
+            placed(self._folder(older), older.parts),
+        )
+        return publish.state_of([ours.get(part) or slot.done(part.key) for slot, part in slots])
+
+    def _cleared(self, choice: Choice) -> Choice:
+        """A choice of model, without new accuracy tables if they would single anyone out."""
+        control = self.manifest.control
+        if not (choice.findings and control.enabled):
+            return choice
+        parts = placed(self.folder, [each.part for each in self.done])
+        slots = [slot for slot, part in parts if part.scores]
+        training = exports.training_of(choice.model, choice.stored, slots, control, self.cohort.run)
+        if self._summaries.new and carrying.may_show_accuracy(self._memory, training):
+            self._memory.trainings.append(training)
+            return choice
+        return choice._replace(findings=Findings(files=choice.findings.files))
+
+    def _accuracy(self, choice: Choice) -> Findings:
+        stored = choice.stored
+        if choice.findings and choice.tabulated:
+            return models.shown(choice.findings)
+        if found := models.findings(self.draft.store, stored, self.manifest.control):
+            return found
+        if stored.source != models.TRAINED:
+            return Findings()
+        words = (
+            f"The accuracy of {stored.name} is left out. It was tabulated under other disclosure "
+            "rules, or for nearly the same people as an earlier export. `refresh --retrain` brings "
+            "it back, in the second case once more people differ."
+        )
+        return Findings(notices=[words])
 
     def summarise(self, changed: Findings | None) -> str:
         """Write the summaries and the report, and give their gist."""
-        control, store = self.cohort.settings.disclosure, self.draft.store
+        own = self._summaries
+        self.chosen = Chosen(list(map(self._cleared, self.chosen.choices)), self.chosen.notices)
+        self.manifest = replace(
+            self.manifest, summaries=own.standing, fingerprint=self.fingerprint(self.chosen)
+        )
         further = Findings(notices=self.manifest.notices) + (changed or Findings())
-        for _, stored, fresh in self.chosen.choices:
-            if found := fresh or models.findings(store, stored, control):
-                further += models.shown(found)
-            elif stored.source == models.TRAINED:
-                further.notices.append(
-                    f"The accuracy of {stored.name} is left out, as it was tabulated under other "
-                    "disclosure settings. `refresh --retrain` brings it back."
-                )
-        own = publish.write_report(self.folder, self.manifest, self.done, self._state, further)
-        label = Findings(answer=["These results are from simulated data."] * self.cohort.simulated)
-        return export.markdown(label + own + Findings(answer=further.answer))
+        further = sum(map(self._accuracy, self.chosen.choices), further)
+        publish.write_report(self.folder, self.manifest, self.done, own.findings, further)
+        if own.new:
+            unexported = self._changes_from_unexported
+            self._memory.exports.append(replace(own.new, changes_from_unexported=unexported))
+        exports.save(self.draft, self._memory)
+        people = publish.counts_of(self.done)["participants"]
+        gist = self.manifest.control.about(people, own.findings + Findings(answer=further.answer))
+        label = ["These results are from simulated data."] if self.cohort.simulated else []
+        return export.markdown(Findings(answer=label) + gist)
 
     def seal(self, *, side: bool) -> Release:
         list(self.flushing)
@@ -112,6 +225,6 @@ class Unpublished:
             summary=f"{gist}\n\nPublished release {self.manifest.release}.",
             published=True,
             release=self.manifest.release,
-            path=self.folder.url,
+            path=storage.without_profile(self.folder.url),
             counts=self.manifest.counts | publish.counts_of(self.done),
         )

@@ -1,5 +1,7 @@
 """What changed since the last release, as tables that are safe to export."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from liverfat.disclosure import Disclosure
 from liverfat.findings import Findings, Table
 from liverfat.releases.compare import Changes
 from liverfat.releases.manifest import Manifest
+from liverfat.releases.parts import SCORES
 from liverfat.summaries.state import State
 
 # The usual line between a negligible standardised difference and one that is worth a look.
@@ -17,15 +20,19 @@ _CAUSE = (
     "`data and model` if both changed"
 )
 
+# For each score and input, the adults with a value, their mean and their standard deviation.
+Moments = dict[str, tuple[float, float, float]]
+
 
 def findings(
     changes: Changes,
     manifests: tuple[Manifest, Manifest],
-    states: tuple[State, State],
-    control: Disclosure,
+    moments: tuple[Moments, Moments],
+    have: Mapping[str, int],
 ) -> Findings:
+    """`have` counts the people with each score in the new release."""
     before, after = manifests
-    since = f"since release {before.release}"
+    since, control = f"since release {before.release}", after.control
     people = control.table(
         "change_participants",
         f"Participants {since}",
@@ -33,6 +40,7 @@ def findings(
         pd.DataFrame({"change": _PEOPLE, "participants": [changes.people[n] for n in _PEOPLE]}),
         {"change": "What happened to them", "participants": "How many"},
         counts=["participants"],
+        fixed_rows=True,
         note="Withdrawn participants are in neither release, so they do not count as having left.",
     )
     scores = control.table(
@@ -57,17 +65,36 @@ def findings(
         },
         counts=["participants"],
     )
-    drift = _drift(states, since, control)
-    main = after.method.main_score
-    moved = sum(count for (score, *_), count in changes.moves.items() if score == main)
+    drift = _drift(*moments, since, control)
     words = (
         f"Since release {before.release}, with {_causes(before, after)}: "
-        f"{control.words(changes.people['joined'])} joined, "
-        f"{control.words(changes.people['left'])} left and {control.words(moved)} changed band."
+        f"{control.words(changes.people['joined'])} joined and "
+        f"{control.words(changes.people['left'])} left. {_scores_in_words(changes, have, control)}"
     )
     if drifted := list(drift.frame.query(f"abs(standardised_difference) >= {DRIFT}")["variable"]):
         words += f" The mean moved by {DRIFT} SD or more for {', '.join(drifted)}."
     return Findings([people, scores, moves, drift], [words])
+
+
+def _scores_in_words(changes: Changes, have: Mapping[str, int], control: Disclosure) -> str:
+    def people(counts: Mapping[tuple[str, ...], int], score: str) -> int:
+        return control.total(pd.Series([n for key, n in counts.items() if key[0] == score]))
+
+    clauses = []
+    for score in SCORES:
+        changed, moved = people(changes.scores, score), people(changes.moves, score)
+        if score not in have and control.enough(changes.lost[score]):
+            clauses.append(f"{score} is no longer given")
+        elif control.enough(changes.gained[score]) and changes.gained[score] == have[score]:
+            clauses.append(f"{score} is new for {control.words(have[score])}")
+        elif control.enough(changed):
+            bands = (
+                f", of whom {control.words(moved)} changed band" if control.enough(moved) else ""
+            )
+            clauses.append(f"{score} changed for {control.words(changed)}{bands}")
+    said = f"Of the scores, {'; '.join(clauses)}. " if clauses else ""
+    few = f" for more than {control.hide_up_to} people" if control.enabled else ""
+    return f"{said}No {'other ' if clauses else ''}score or band changed{few}."
 
 
 def _causes(before: Manifest, after: Manifest) -> str:
@@ -86,29 +113,34 @@ def _frame(counts: dict[tuple[str, ...], int], *columns: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*columns, "participants"]).astype({"participants": int})
 
 
-def _moments(state: State, name: str) -> tuple[int, float, float]:
-    values, people = state.distribution(name)
-    if not people.sum():
-        return 0, np.nan, np.nan
-    mean = np.average(values, weights=people)
-    return int(people.sum()), mean, np.average((values - mean) ** 2, weights=people)
-
-
-def _drift(states: tuple[State, State], since: str, control: Disclosure) -> Table:
+def moments(state: State, control: Disclosure) -> Moments:
+    """Rounded as for export, since the store keeps them after their people have withdrawn."""
     rows = []
-    for name in (name for name in states[1].values if name in states[0].values):
-        (had, first, spread), (has, second, later_spread) = (_moments(s, name) for s in states)
-        deviation = np.sqrt((spread + later_spread) / 2)
+    for name in state.values:
+        values, people = state.distribution(name)
+        if people.sum():
+            mean = np.average(values, weights=people)
+            spread = np.sqrt(np.average((values - mean) ** 2, weights=people))
+            rows.append((name, people.sum(), mean, spread))
+    names = ["variable", "known", "mean", "sd"]
+    frame, columns = pd.DataFrame(rows, columns=names), dict.fromkeys(names, "")
+    safe = control.table("", "", "change", frame, columns, counts=["known"], statistics=names[2:])
+    return {name: (float(n), float(mean), float(sd)) for name, n, mean, sd in safe.frame.to_numpy()}
+
+
+def _drift(before: Moments, after: Moments, since: str, control: Disclosure) -> Table:
+    rows = []
+    for name in (name for name in after if name in before):
+        (had, first, spread), (has, second, later_spread) = before[name], after[name]
+        deviation = np.sqrt((spread**2 + later_spread**2) / 2)
         difference = (second - first) / deviation if deviation > 0 else np.nan
-        # Precise means of two releases would give away the one person who changed between them.
-        means = (float(f"{mean:.3g}") for mean in (first, second))
-        rows.append((name, had, has, *means, round(difference, 2) + 0.0))
+        rows.append((name, had, has, first, second, round(difference, 2) + 0.0))
     columns = {
         "variable": "A score or an input",
-        "known_before": "Adults with a value in the last release",
+        "known_before": "Adults with a value in the last release's summaries",
         "known_now": "Adults with a value now",
-        "mean_before": "Their mean in the last release, to three figures",
-        "mean_now": "Their mean now, to three figures",
+        "mean_before": "Their mean then",
+        "mean_now": "Their mean now",
         "standardised_difference": "The change in the mean, in pooled standard deviations",
     }
     names = list(columns)

@@ -12,39 +12,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from liverfat import storage
+from liverfat import arrays, storage
+from liverfat.partition import Mask
+from liverfat.releases import inputs
 from liverfat.releases.manifest import Method, Part
-from liverfat.releases.parts import Slot
+from liverfat.releases.parts import SCORES, Slot, as_batch, scores_in
 from liverfat.sources.ids import buckets_of
 from liverfat.summaries.rows import UNKNOWN
 from liverfat.tasks import Runner
 from liverfat.variables import ID
 
-# The scores that are followed: the kind of model behind each, and its band.
-FOLLOWED = {
-    "fli": (None, "fli_band"),
-    "fli_plus": ("fli-plus", "fli_plus_band"),
-    "fli_mars": ("mars", None),
-    "qus_fat_percent": ("qus", "qus_grade"),
-}
 DATA, MODEL, BOTH = "data", "model", "data and model"
+_BANDS = {name: f"{name}_band" for name in SCORES} | {"qus_fat_percent": "qus_grade"}
 _UNSCORED = "unscored"
-_SCORED, _DIGEST = "scored", "inputs"
+_SCORED, _HAS = "scored", "has:"
+Placed = tuple[Slot, Part]
+_Labels = tuple[NDArray[np.intp], list[str]]
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Exact counts. `people` has "joined", "left", "newly scored", "no longer scored" and "lost",
-    which is the scored who left or are no longer scored."""
+    """Exact counts. `people` has "joined", "left", "newly scored" and "no longer scored"."""
 
     people: Counter[str] = field(default_factory=Counter)
     scores: Counter[tuple[str, ...]] = field(default_factory=Counter)  # Score, cause.
     moves: Counter[tuple[str, ...]] = field(default_factory=Counter)  # With from and to.
+    # For each score and input, the people who have it in one release only, leavers and joiners too.
+    lost: Counter[str] = field(default_factory=Counter)
+    gained: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: "Changes") -> "Changes":
-        return Changes(
-            self.people + other.people, self.scores + other.scores, self.moves + other.moves
-        )
+        return Changes(**{name: each + vars(other)[name] for name, each in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -52,64 +50,104 @@ class Side:
     """One of the two releases."""
 
     method: Method
-    parts: list[tuple[Slot, Part]]
+    parts: list[Placed]
 
 
 def remodelled(before: Method, after: Method) -> list[str]:
-    """The followed scores whose model or formula is not the same in both releases."""
+    """The scores whose model or formula is not the same in both releases."""
 
     def behind(method: Method, kind: str | None) -> object:
         return method.scoring_version, [each.sha256 for each in method.models if each.kind == kind]
 
-    followed = FOLLOWED.items()
-    return [name for name, (kind, _) in followed if behind(before, kind) != behind(after, kind)]
+    return [name for name, kind in SCORES.items() if behind(before, kind) != behind(after, kind)]
 
 
-def _read(main: str, slot: Slot) -> pa.Table:
-    scores = slot.read_scores([ID, main, *FOLLOWED])
-    rows = slot.read_rows([_DIGEST, *filter(None, (band for _, band in FOLLOWED.values()))])
-    columns = {name: table[name] for table in (scores, rows) for name in table.column_names}
+def _read(main: str, placed: Placed) -> pa.Table:
+    def wanted(column: str) -> bool:
+        return column in (inputs.DIGEST, *_BANDS.values()) or inputs.tells_known(column)
+
+    slot, part = placed
+    slot.verify(part)
+    scores, rows = slot.read_scores([ID, *SCORES]), as_batch(slot.read_rows(wanted))
+    columns = {name: scores[name] for name in scores.column_names}
+    columns |= {name: rows[name] for name in rows.schema.names if not inputs.tells_known(name)}
+    columns |= {_HAS + name: pc.is_valid(scores[name]) for name in scores_in(scores)}
+    columns |= {_HAS + name: arrays.to_arrow(who) for name, who in inputs.known(rows)}
     return pa.table(columns | {_SCORED: pc.is_valid(scores[main])})
 
 
-def _bands(column: pa.ChunkedArray) -> tuple[NDArray[np.intp], list[str]]:
-    bands = column.combine_chunks()
-    names = [_UNSCORED if name == UNKNOWN else name for name in bands.dictionary.to_pylist()]
-    return np.asarray(bands.indices, np.intp), names
+def _labels(column: pa.ChunkedArray) -> _Labels:
+    """A band, a class or a yes and no, as positions in a list of names."""
+    found = column.combine_chunks()
+    if pa.types.is_boolean(found.type):
+        codes, names = found.cast(pa.int8()), ["no", "yes"]
+    else:
+        codes, names = found.indices, found.dictionary.to_pylist()
+    positions = np.where(arrays.known(codes), arrays.to_numpy(codes), len(names))
+    return positions.astype(np.intp), [_UNSCORED if n == UNKNOWN else n for n in (*names, UNKNOWN)]
+
+
+def _moves(old: _Labels, new: _Labels, whose: Mask) -> Counter[tuple[str, str]]:
+    (source, sources), (target, targets) = old, new
+    pairs = np.bincount((source * len(targets) + target)[whose])
+    moves = Counter[tuple[str, str]]()
+    for pair in np.flatnonzero(pairs):
+        move = sources[pair // len(targets)], targets[pair % len(targets)]
+        if move[0] != move[1]:
+            moves[move] += int(pairs[pair])
+    return moves
+
+
+def _having(table: pa.Table) -> Counter[str]:
+    names = [name for name in table.column_names if name.startswith(_HAS)]
+    return Counter({name.removeprefix(_HAS): pc.sum(table[name]).as_py() or 0 for name in names})
 
 
 def _count(old: pa.Table, new: pa.Table, models: Collection[str], same_data: bool) -> Changes:
     """Compare two tables that hold all there is, on either side, of the same people."""
-    was_scored = np.count_nonzero(old[_SCORED])
-    changes = Changes(Counter(joined=len(new), left=len(old)))
+    people = Counter(joined=len(new), left=len(old))
+    changes = Changes(people, lost=_having(old), gained=_having(new))
     if old[ID].type != new[ID].type:
         old, new = (each.set_column(0, ID, each[ID].cast(pa.string())) for each in (old, new))
     if not old[ID].equals(new[ID]):
         at = pc.index_in(old[ID], new[ID])
         old, new = old.filter(at.is_valid()), new.take(at.drop_null())
+    if not len(old):
+        return changes
     before, after = np.asarray(old[_SCORED], bool), np.asarray(new[_SCORED], bool)
-    changes.people.subtract({"joined": len(new), "left": len(old)})
-    changes.people["newly scored"] = int(np.count_nonzero(after & ~before))
-    changes.people["no longer scored"] = int(np.count_nonzero(before & ~after))
-    changes.people["lost"] = int(was_scored - np.count_nonzero(before & after))
-    edited = (np.asarray(old[_DIGEST]) != np.asarray(new[_DIGEST])) & (not same_data)
-    for score, (_, band) in FOLLOWED.items():
-        if not (len(old) and score in old.column_names and score in new.column_names):
-            continue
+    people.subtract({"joined": len(new), "left": len(old)})
+    people["newly scored"] = int(np.count_nonzero(after & ~before))
+    people["no longer scored"] = int(np.count_nonzero(before & ~after))
+    for name in changes.lost.keys() & changes.gained.keys():
+        kept = pc.sum(pc.and_(old[_HAS + name], new[_HAS + name])).as_py()
+        changes.lost[name] -= kept
+        changes.gained[name] -= kept
+    everyone = np.ones(len(old), bool)
+    edited = np.asarray(old[inputs.DIGEST]) != np.asarray(new[inputs.DIGEST])
+    for score in set(scores_in(old)) & set(scores_in(new)):
+        # The digest covers FLI and the models. For the other indices, anyone's data may be new.
+        own = (edited if score == "fli" or SCORES[score] else everyone) & (not same_data)
+        causes = {MODEL: ~own, BOTH: own} if score in models else {DATA: everyone}
+        _count_score(changes, score, old, new, causes)
+    return changes
+
+
+def _count_score(
+    changes: Changes, score: str, old: pa.Table, new: pa.Table, causes: dict[str, Mask]
+) -> None:
+    is_class = not pa.types.is_floating(new[score].type)
+    band = score if is_class else _BANDS[score]
+    if band in old.column_names and band in new.column_names:
+        labels = _labels(old[band]), _labels(new[band])
+        for cause, whose in causes.items():
+            moves = _moves(*labels, whose)
+            changes.moves.update({(score, cause, *move): n for move, n in moves.items()})
+            changes.scores[score, cause] = moves.total()
+    if not is_class:
         first, second = np.asarray(old[score]), np.asarray(new[score])
         differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
-        causes = {MODEL: ~edited, BOTH: edited} if score in models else {DATA: edited | True}
         for cause, whose in causes.items():
             changes.scores[score, cause] = int(np.count_nonzero(differs & whose))
-        if band:
-            (source, sources), (target, targets) = _bands(old[band]), _bands(new[band])
-            for cause, whose in causes.items():
-                pairs = np.bincount((source * len(targets) + target)[whose])
-                for pair in np.flatnonzero(pairs):
-                    move = sources[pair // len(targets)], targets[pair % len(targets)]
-                    if move[0] != move[1]:
-                        changes.moves[score, cause, *move] = int(pairs[pair])
-    return changes
 
 
 @dataclass(frozen=True)
@@ -125,18 +163,18 @@ class _Comparison:
         )
         return _count(first, second, self.models, self.same_data)
 
-    def directly(self, slots: tuple[list[Slot], list[Slot]]) -> Changes:
-        old, new = ([_read(self.mains[side], slot) for slot in slots[side]] for side in (0, 1))
+    def directly(self, sides: tuple[list[Placed], list[Placed]]) -> Changes:
+        old, new = ([_read(self.mains[side], each) for each in sides[side]] for side in (0, 1))
         return self.count(old, new)
 
-    def if_aligned(self, pair: tuple[Slot, Slot]) -> Changes | None:
-        old, new = map(_read, self.mains, pair)
-        return self.count([old], [new]) if old[ID].equals(new[ID]) else None
+    def if_aligned(self, pair: tuple[Placed, Placed]) -> Changes | None:
+        old, new = (slot.read_scores([ID]) for slot, _ in pair)
+        return self.directly(([pair[0]], [pair[1]])) if old.equals(new) else None
 
-    def spill(self, buckets: int, job: tuple[int, Slot, str]) -> None:
+    def spill(self, buckets: int, job: tuple[int, Placed, str]) -> None:
         """Write a part again with one batch for each bucket of IDs."""
-        side, slot, url = job
-        table = _read(self.mains[side], slot)
+        side, placed, url = job
+        table = _read(self.mains[side], placed)
         bucket = buckets_of(table[ID].combine_chunks(), buckets)
         order = np.argsort(bucket, kind="stable")
         (batch,) = table.take(order).combine_chunks().to_batches()
@@ -153,36 +191,45 @@ class _Comparison:
         return self.count(list(map(read, urls[0])), list(map(read, urls[1])))
 
 
+def _differing(side: Side, other: Side) -> dict[Placed, int]:
+    """The size of each part that the other side lacks.
+
+    One with the same key was scored from the same rows, so it need not be read, or even be whole.
+    """
+    keys = {(part.key, part.participants) for _, part in other.parts}
+    files = {(part.scores, part.rows) for _, part in other.parts}
+    return {
+        (slot, part): part.participants
+        for slot, part in side.parts
+        if part.participants
+        and (part.key, part.participants) not in keys
+        and (part.scores, part.rows) not in files
+    }
+
+
 def compare(
     old: Side, new: Side, *, same_data: bool, scratch: str, rows_at_once: int, run: Runner
 ) -> Changes:
-    """Parts with the same bytes are skipped, those with the same IDs are paired, and the rest are
+    """Parts that are the same are skipped, those with the same IDs are paired, and the rest are
     joined, through `scratch` if they are too many for one task."""
     mains = old.method.main_score, new.method.main_score
     comparison = _Comparison(mains, remodelled(old.method, new.method), same_data)
-    same = {part.scores for _, part in old.parts} & {part.scores for _, part in new.parts}
-    before, after = (
-        {slot: part.participants for slot, part in side.parts if part.scores not in same}
-        for side in (old, new)
-    )
-    before, after = (
-        {slot: rows for slot, rows in side.items() if rows} for side in (before, after)
-    )
+    before, after = _differing(old, new), _differing(new, old)
     pairs = [pair for pair in zip(before, after, strict=False) if before[pair[0]] == after[pair[1]]]
     counted = []
     for pair, changes in zip(pairs, run(comparison.if_aligned, pairs, "Comparing"), strict=True):
         if changes:
             counted.append(changes)
             del before[pair[0]], after[pair[1]]
-    slots = list(before), list(after)
+    sides = list(before), list(after)
     buckets = ceil(max(sum(before.values()), sum(after.values())) / rows_at_once)
     if buckets == 1:
-        counted += run(comparison.directly, [slots], "Comparing")
+        counted += run(comparison.directly, [sides], "Comparing")
     if buckets > 1:
         spills = [
-            (side, slot, f"{scratch}/{side}-{slot.index}.arrow")
+            (side, placed, f"{scratch}/{side}-{number}.arrow")
             for side in (0, 1)
-            for slot in slots[side]
+            for number, placed in enumerate(sides[side])
         ]
         run(partial(comparison.spill, buckets), spills, "Matching")
         first, second = ([url for at, _, url in spills if at == side] for side in (0, 1))

@@ -1,19 +1,20 @@
-"""Finding listed people in the store's releases, and making copies of those without them."""
+"""Making copies of the store's releases without the listed people."""
 
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from liverfat.partition import Mask
-from liverfat.releases import log, manifest, parts, publish
+from liverfat.releases import carrying, exports, log, manifest, parts, publish
+from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
+from liverfat.releases.exports import Memory
 from liverfat.releases.log import Release
-from liverfat.releases.manifest import Manifest, Part
+from liverfat.releases.manifest import Damaged, Manifest, Part
 from liverfat.releases.parts import Batch, Done, Slot
+from liverfat.releases.search import Found
 from liverfat.sources.tally import Tally
 from liverfat.sources.withdrawals import is_listed
 from liverfat.summaries.state import State
@@ -21,66 +22,38 @@ from liverfat.tasks import Runner
 from liverfat.variables import ID
 
 
-@dataclass(frozen=True)
-class Found:
-    manifests: dict[str, Manifest]
-    in_part: dict[Part, int]
-    people: int
-
-    def in_release(self, release: Release) -> int:
-        return sum(self.in_part.get(part, 0) for part in self.manifests[release.name].parts)
-
-
-def _listed_in(listed: pa.Array, slot: Slot) -> list[str]:
-    """The listed IDs that a part holds, which tells the driver no ID that it did not know."""
-    ids = slot.read_scores([ID])[ID].combine_chunks()
-    return list(pc.cast(ids.filter(is_listed(ids, listed)), pa.string()).to_pylist())
-
-
-def find(draft: Draft, listed: pa.Array, run: Runner) -> Found:
-    manifests = {}
-    slots: dict[Part, Slot] = {}
-    for release in draft.head.releases:
-        folder = Folder(draft.store, release.folder)
-        manifests[release.name] = read = manifest.read(folder)
-        # Releases share most of their parts, and each is searched once.
-        slots |= {part: slot for slot, part in parts.placed(folder, read.parts) if part.scores}
-    hits = run(partial(_listed_in, listed), list(slots.values()), "Searching") if listed else []
-    in_part = {part: len(ids) for part, ids in zip(slots, hits, strict=False)}
-    return Found(manifests, in_part, len({name for ids in hits for name in ids}))
-
-
 def _without(listed: pa.Array, main: str, job: tuple[Slot, Slot, Part, bool]) -> Done:
     source, slot, part, affected = job
     if not affected:
-        return parts.carry_over(source, slot, part.key)
-    for url, expected in source.files(part).items():
-        if manifest.checksum(url) != expected:  # New checksums must not vouch for old damage.
-            raise manifest.Damaged.at(url)
-    scores, rows = source.read_scores(), source.read_rows()
-    gone = is_listed(scores[ID].combine_chunks(), listed)
+        return parts.described((slot, parts.carry_over(source, slot, part.key).part))
+    source.verify(part)  # New checksums must not vouch for old damage.
+    scores, rows = parts.as_batch(source.read_scores()), parts.as_batch(source.read_rows())
+    gone = is_listed(scores[ID], listed)
     flow = Counter(source.done(part.key).tally.flow)
     flow.update({f"withdrawn:{sex}": n for sex, n in State.of(rows.filter(gone)).by_sex().items()})
-    batch = Batch(*(_as_batch(table, ~gone) for table in (scores, rows)))
+    batch = Batch(scores.filter(~gone), rows.filter(~gone))
     # The rest of the tally describes the inputs, with these people in them.
     return parts.write(slot, part.key, main, [batch], Tally(flow=dict(flow)))
 
 
-def _as_batch(table: pa.Table, keep: Mask) -> pa.RecordBatch:
-    columns = [column.combine_chunks().filter(keep) for column in table.columns]
-    return pa.record_batch(columns, schema=table.schema)
+def replacements(
+    draft: Draft, found: Found, listed: pa.Array, run: Runner, *, news: bool = False
+) -> list[Release]:
+    """Every release, with a new folder if its old one holds anyone listed.
 
-
-def replacements(draft: Draft, found: Found, listed: pa.Array, run: Runner) -> list[Release]:
-    """Every release, with a new folder if its old one holds anyone listed."""
-    releases = []
+    If there is `news` of a withdrawal, the summaries of every sub-cohort are marked as carried
+    forward, since marks on only some would tell which of them a person was in.
+    """
+    releases, memory = [], exports.load(draft, run)
     cleaned: dict[Part, Slot] = {}
     for release in draft.head.releases:
-        if not found.in_release(release):
+        read = found.manifests[release.name]
+        selected = release.side or bool(read.settings["where"])
+        unmarked = read.control.enabled and read.summaries.status == "fresh"
+        if not (found.in_release(release) or (news and selected and unmarked)):
             releases.append(release)
             continue
         old, new = Folder(draft.store, release.folder), draft.new_folder()
-        read = found.manifests[release.name]
         jobs = [
             (cleaned.get(part, source), Slot(new, source.index), part,
              part not in cleaned and found.in_part.get(part, 0) > 0)
@@ -88,8 +61,48 @@ def replacements(draft: Draft, found: Found, listed: pa.Array, run: Runner) -> l
         ]  # fmt: skip
         done = run(partial(_without, listed, read.method.main_score), jobs, "Erasing")
         cleaned |= {part: slot for _, slot, part, _ in jobs}
-        read = replace(read, withdrawals_applied=[*read.withdrawals_applied, log.now()])
-        state, further = publish.state_of(done), publish.further_findings(old)
-        publish.write_report(new, read, done, state, further)
+        read = _report(memory, old, new, read, done, selected)
         releases.append(publish.seal(new, read, done, side=release.side))
+    if memory.exports or memory.trainings:
+        memory.forget_all_but(_still_held(draft.store, releases, memory, run))
+    exports.save(draft, memory)
     return releases
+
+
+def _report(
+    memory: Memory, old: Folder, new: Folder, read: Manifest, done: list[Done], selected: bool
+) -> Manifest:
+    so_far, state = memory.shown_in(read, old.name), publish.state_of(done)
+    read = replace(read, withdrawals_applied=[*read.withdrawals_applied, log.now()])
+    own = carrying.summaries(memory, new, read, done, state, selected=selected, so_far=so_far)
+    if own.new:
+        memory.exports.append(own.new)
+    read = replace(read, summaries=own.standing)
+    publish.write_report(new, read, done, own.findings, publish.further_findings(old))
+    return read
+
+
+def _members(placed: tuple[Slot, Part]) -> Census:
+    with suppress(Damaged):
+        if census := parts.described(placed).census:
+            return replace(census, sums={})
+    return Census()
+
+
+def _still_held(store: str, releases: list[Release], memory: Memory, run: Runner) -> set[bytes]:
+    """Who is in each release, and who of them each model learned from, as censuses put it."""
+    held: set[bytes] = set()
+    counted: dict[Part, Census] = {}
+    trainings = [each for each in memory.trainings if each.census.members]
+    for release in releases:
+        folder = Folder(store, release.folder)
+        placed = parts.placed(folder, manifest.read(folder).parts)
+        unseen = [(slot, part) for slot, part in placed if part not in counted]
+        counted |= zip((part for _, part in unseen), run(_members, unseen, "Counting"), strict=True)
+        held.add(sum((counted[part] for _, part in placed), Census()).members)
+        slots = [slot for slot, part in placed if part.scores]
+        for each in [each for each in trainings if each.model.name in release.models]:
+            trainings.remove(each)
+            with suppress(Damaged):
+                held.add(exports.census_among(slots, each.having, run, whole=False).members)
+    return held

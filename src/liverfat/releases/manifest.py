@@ -4,13 +4,14 @@ import errno
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
 from liverfat import storage
+from liverfat.disclosure import Disclosure
 from liverfat.errors import InputError
 from liverfat.releases import log
 from liverfat.releases.drafts import Folder
@@ -41,6 +42,22 @@ class Method(Struct, frozen=True, kw_only=True):
     models: list[StoredModel]
 
 
+class Standing(Struct, frozen=True, kw_only=True):
+    """Whether a release's summaries are its own and, if they are carried forward, whose."""
+
+    status: Literal["fresh", "carried forward", "withheld"] = "fresh"
+    release: str | None = None
+    folder: str | None = None
+
+
+class Losses(Struct, frozen=True, kw_only=True):
+    """What has been lost of each score and input since the user last accepted a loss."""
+
+    accepted: str | None = None  # The release in which they did, if not this one.
+    below: dict[str, int] = {}  # How far the number who have it is below its highest since.
+    at_most: dict[str, int] = {}  # How many have lost it, counting any who have got it back.
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     format_version: int = log.FORMAT_VERSION
     release: str
@@ -59,8 +76,14 @@ class Manifest(Struct, frozen=True, kw_only=True):
     counts: dict[str, int]
     seconds: dict[str, float]
     withdrawals_applied: list[str] = []  # When this folder replaced an earlier one.
+    summaries: Standing = Standing()
+    losses: Losses = msgspec.field(default_factory=Losses)
     parts: list[Part] = []
     files: dict[str, Checksum] = {}
+
+    @property
+    def control(self) -> Disclosure:
+        return Disclosure(**self.settings["disclosure"])
 
 
 class Damaged(InputError):

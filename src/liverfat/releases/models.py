@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import replace
 
 from liverfat import storage
-from liverfat.disclosure import Disclosure
+from liverfat.disclosure import RULES, Disclosure
 from liverfat.errors import InputError
 from liverfat.findings import Findings
 from liverfat.models import file
@@ -32,7 +32,7 @@ def model_url(store: str, stored: StoredModel) -> str:
 
 def _findings_url(store: str, stored: StoredModel, control: Disclosure) -> str:
     # Tables made under one set of disclosure rules must not be shown under another.
-    return f"{_folder(store, stored)}/findings-{fingerprint(control)[:8]}.json"
+    return f"{_folder(store, stored)}/findings-{fingerprint(control, RULES)[:8]}.json"
 
 
 def shown(findings: Findings) -> Findings:
@@ -46,10 +46,10 @@ def save(
     store: str, stored: StoredModel, model: Model, findings: Findings | None, control: Disclosure
 ) -> None:
     storage.write_bytes(model_url(store, stored), file.encode(model))
-    if findings:
+    if findings and findings.tables:
         storage.write_bytes(_findings_url(store, stored, control), export.to_json(shown(findings)))
-        for name, data in findings.files.items():
-            storage.write_bytes(f"{_folder(store, stored)}/{name}", data)
+    for name, data in (findings or Findings()).files.items():
+        storage.write_bytes(f"{_folder(store, stored)}/{name}", data)
     storage.flush(_folder(store, stored))
 
 

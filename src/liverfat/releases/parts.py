@@ -1,22 +1,46 @@
 """A partition's three files: its scores, its private summary rows, and a note that it is done."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
-from liverfat import storage
+from liverfat import arrays, storage
+from liverfat.indices.registry import INDICES
+from liverfat.releases import inputs
+from liverfat.releases.census import Census
 from liverfat.releases.drafts import Folder
-from liverfat.releases.manifest import Checksum, Damaged, Part, Summing, checksum, intact
+from liverfat.releases.manifest import (
+    Checksum,
+    Damaged,
+    Part,
+    Summing,
+    checksum,
+    fingerprint,
+    intact,
+)
 from liverfat.scores_file import opened_by_first
 from liverfat.sources.tally import Tally
+from liverfat.summaries.codes import ABSENT
 from liverfat.summaries.state import State
 from liverfat.variables import ID
+
+# Each score that a release may have, and the kind of model behind it.
+SCORES: dict[str, str | None] = {
+    "fli": None,
+    "fli_plus": "fli-plus",
+    "fli_mars": "mars",
+    "qus_fat_percent": "qus",
+    **dict.fromkeys(INDICES),
+}
 
 
 class Done(msgspec.Struct, kw_only=True):
@@ -25,6 +49,14 @@ class Done(msgspec.Struct, kw_only=True):
     part: Part
     tally: Tally
     state: bytes
+    # The first version wrote none of these.
+    census: Census | None = None
+    have: dict[str, int] = {}  # People with each score and input.
+    check: str = ""
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.part, self.tally.flow, self.state, self.census, self.have)
 
 
 class Batch(NamedTuple):
@@ -58,7 +90,16 @@ class Slot:
 
     def done(self, key: str) -> Done:
         with intact(self.note(key)):
-            return msgspec.json.decode(storage.read_bytes(self.note(key)), type=Done)
+            done = msgspec.json.decode(storage.read_bytes(self.note(key)), type=Done)
+        if done.check not in ("", done.fingerprint):
+            raise Damaged.at(self.note(key))
+        return done
+
+    def verify(self, part: Part) -> None:
+        for url, expected in self.files(part).items():
+            with intact(url):
+                if checksum(url) != expected:
+                    raise Damaged.at(url)
 
     def read_scores(self, columns: Collection[str] | None = None) -> pa.Table:
         """The scores, or those of `columns` that there are, with their labels still encoded."""
@@ -69,10 +110,10 @@ class Slot:
             parquet = pq.ParquetFile(file, metadata=footer, read_dictionary=labels, pre_buffer=True)
             return parquet.read(names, use_threads=False)
 
-    def read_rows(self, columns: Collection[str] | None = None) -> pa.Table:
+    def read_rows(self, wanted: Callable[[str], bool] = lambda _: True) -> pa.Table:
         with intact(self.rows), storage.open_read(self.rows) as file:
             names = pa.ipc.open_file(file).schema.names
-            fields = [at for at, name in enumerate(names) if columns is None or name in columns]
+            fields = [at for at, name in enumerate(names) if wanted(name)]
             options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
             return pa.ipc.open_file(file, options=options).read_all()
 
@@ -90,7 +131,7 @@ def finished(folder: Folder) -> Iterator[tuple[str, Slot]]:
 
 def write(slot: Slot, key: str, main: str, batches: Iterable[Batch], tally: Tally) -> Done:
     """Write, checksum and summarise in one pass. `tally` is complete once `batches` is spent."""
-    state = State()
+    state, census, have = State(), Census(), Counter[str]()
     participants = scored = 0
     sums = Summing(slot.scores), Summing(slot.rows)
     with (
@@ -101,6 +142,9 @@ def write(slot: Slot, key: str, main: str, batches: Iterable[Batch], tally: Tall
             append_scores(scores)
             append_rows(rows)
             state += State.of(rows)
+            census += Census.of(scores[ID], rows)
+            have.update({name: int(np.count_nonzero(who)) for name, who in inputs.known(rows)})
+            have.update({name: len(scores) - scores[name].null_count for name in scores_in(scores)})
             participants += len(scores)
             scored += len(scores) - scores[main].null_count
     part = Part(
@@ -110,7 +154,8 @@ def write(slot: Slot, key: str, main: str, batches: Iterable[Batch], tally: Tall
         scores=sums[0].checksum,
         rows=sums[1].checksum,
     )
-    done = Done(part=part, tally=tally, state=state.to_bytes())
+    done = Done(part=part, tally=tally, state=state.to_bytes(), census=census, have=dict(have))
+    done.check = done.fingerprint
     storage.write_bytes(slot.note(key), msgspec.json.encode(done))
     return done
 
@@ -124,14 +169,46 @@ def carry_over(source: Slot, slot: Slot, key: str) -> Done:
     return done
 
 
-def reuse(source: Slot, slot: Slot, key: str, *, published: bool) -> Done | None:
+def reuse(source: Slot, slot: Slot, key: str) -> Done | None:
     """Take over a partition that is already scored, unless it has gone or is damaged."""
     with suppress(FileNotFoundError, Damaged):
         done = carry_over(source, slot, key)
-        files = slot.files(done.part).items()
-        if published:
-            whole = all(storage.size(url) == expected.size for url, expected in files)
-        else:  # Nothing was flushed, so a power cut may have left holes.
-            whole = all(checksum(url) == expected for url, expected in files)
-        return done if whole else None
+        slot.verify(done.part)
+        return done
     return None
+
+
+def is_sound(placed: tuple[Slot, Part]) -> bool:
+    slot, part = placed
+    try:
+        slot.done(part.key)
+        slot.verify(part)
+    except Damaged:
+        return False
+    return True
+
+
+def as_batch(table: pa.Table) -> pa.RecordBatch:
+    return pa.record_batch([each.combine_chunks() for each in table.columns], schema=table.schema)
+
+
+def scores_in(scores: pa.RecordBatch | pa.Table) -> list[str]:
+    return [name for name in scores.schema.names if name in SCORES]
+
+
+def read_census(slot: Slot, having: Sequence[str] = (), *, whole: bool = True) -> Census:
+    """Of those who have some scores and inputs. Unless `whole`, it says only who they are."""
+    columns = [f"value:{name}" for name in having]
+    ids = slot.read_scores([ID])[ID].combine_chunks()
+    rows = as_batch(slot.read_rows(lambda name: whole or name in columns))
+    chosen = np.ones(len(ids), bool)
+    for column in filter(rows.schema.names.__contains__, columns):
+        chosen &= arrays.to_numpy(rows[column]) != ABSENT
+    return Census.of(ids.filter(chosen), rows.filter(chosen))
+
+
+def described(placed: tuple[Slot, Part]) -> Done:
+    """A part's note, with its census even if the note is too old to have one."""
+    slot, part = placed
+    done = slot.done(part.key)
+    return done if done.census or not part.scores else replace(done, census=read_census(slot))

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from liverfat import records, storage
-from liverfat.disclosure import Disclosure
 from liverfat.errors import InputError
 from liverfat.findings import Findings
+from liverfat.releases import models
+from liverfat.releases.census import Census
 from liverfat.releases.drafts import Folder
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Manifest, checksum
@@ -23,13 +25,17 @@ def state_of(done: list[Done]) -> State:
     return sum((State.from_bytes(each.state) for each in done), State())
 
 
-def _flow(done: list[Done]) -> dict[str, int]:
+def census_of(done: list[Done]) -> Census:
+    return sum((each.census for each in done if each.census), Census())
+
+
+def flow_of(done: list[Done]) -> dict[str, int]:
     return sum((each.tally for each in done), Tally()).flow
 
 
 def counts_of(done: list[Done]) -> dict[str, int]:
     counts = dict.fromkeys(("read", "withdrawn", "outside"), 0)
-    for step_and_sex, people in _flow(done).items():
+    for step_and_sex, people in flow_of(done).items():
         counts[step_and_sex.partition(":")[0]] += people
     return counts | {
         "participants": sum(each.part.participants for each in done),
@@ -46,39 +52,49 @@ def further_findings(folder: Folder) -> Findings:
     return export.from_json(storage.read_bytes(_further_url(folder)))
 
 
-def _provenance(manifest: Manifest) -> dict[str, str]:
-    def listed(settings: Mapping[str, object]) -> str:
-        return "; ".join(f"{name} = {value}" for name, value in settings.items())
+def summaries(
+    folder: Folder, manifest: Manifest, state: State, flow: Mapping[str, int]
+) -> Findings:
+    """Worked out afresh. `carrying` says whether they may be shown."""
+    used = []
+    for stored in manifest.method.models:
+        with suppress(InputError):  # A lost model file must not stop a withdrawal.
+            used.append(models.load(folder.store, stored))
+    ours = [each.kind for each in manifest.method.models if each.source == models.TRAINED]
+    return summarise(state, flow, manifest.control, used, trained_here=ours)
 
+
+def _provenance(manifest: Manifest, people: int) -> dict[str, str]:
+    # Beside carried summaries, the date would tell which releases a withdrawn person was in.
+    erased = manifest.withdrawals_applied[-1:] if manifest.summaries.status == "fresh" else []
     lines = {
         "Release": manifest.release,
         "Created": manifest.created,
-        "Withdrawals applied": ", ".join(manifest.withdrawals_applied[-1:]),
+        "Withdrawals applied": ", ".join(erased),
         "Input files": str(len(manifest.inputs)),
         "Profile": manifest.profile,
-        "Visits": listed(manifest.visits),
-        "Sub-cohort": listed(manifest.settings["where"]),
+        "Visits": "; ".join(f"{kind} = {visit}" for kind, visit in manifest.visits.items()),
+        "Sub-cohort": manifest.control.selection(people, manifest.settings["where"]),
         **{f"Model {each.kind}": f"SHA-256 {each.sha256}" for each in manifest.method.models},
     }
     return {name: text for name, text in lines.items() if text}
 
 
 def write_report(
-    folder: Folder, manifest: Manifest, done: list[Done], state: State, further: Findings
-) -> Findings:
-    """Write the report and its tables, and give the part that describes the scores."""
-    control = Disclosure(**manifest.settings["disclosure"])
-    summaries = summarise(state, _flow(done), control)
+    folder: Folder, manifest: Manifest, done: list[Done], own: Findings, further: Findings
+) -> None:
+    """Write the report and its tables: a release's `own` summaries, and then `further` ones."""
+    control, people = manifest.control, counts_of(done)["participants"]
+    few = control.hides(people)
     storage.write_bytes(_further_url(folder), export.to_json(further))
     export.write(
-        summaries + further,
+        control.about(people, own + further),
         folder.url,
-        title=f"Liver fat, release {manifest.release}",
+        title="Liver fat" if few else f"Liver fat, release {manifest.release}",
         simulated=manifest.simulated,
-        provenance=_provenance(manifest),
+        provenance={} if few else _provenance(manifest, people),
         tables_in="summaries",
     )
-    return summaries
 
 
 def seal(folder: Folder, manifest: Manifest, done: list[Done], *, side: bool) -> Release:

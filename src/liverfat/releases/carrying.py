@@ -1,0 +1,144 @@
+"""Which summaries a release may show, so that no two exports differ by only a few people.
+
+New summaries are compared with every export that the store remembers. If one differs from them in
+few people, be it in who is there or in any one input, an earlier export is carried forward in their
+place. If none means the same, as under another model, they are withheld.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from liverfat.disclosure import Disclosure
+from liverfat.findings import Findings
+from liverfat.releases import exports, publish
+from liverfat.releases.drafts import Folder
+from liverfat.releases.exports import Export, Memory, Training
+from liverfat.releases.manifest import Manifest, Standing
+from liverfat.releases.parts import Done
+from liverfat.report import export
+from liverfat.summaries.state import State
+
+_SEXES = ("female", "male", "unknown")
+
+
+@dataclass(frozen=True)
+class Summaries:
+    findings: Findings
+    standing: Standing
+    new: Export | None = None  # What the store must remember, if they are published.
+
+
+def summaries(
+    memory: Memory,
+    folder: Folder,
+    release: Manifest,
+    done: list[Done],
+    state: State,
+    *,
+    selected: bool,
+    so_far: Export | None,
+) -> Summaries:
+    """`selected` is whether these are only some of the cohort. `so_far` is now on show."""
+    control, flow = release.control, publish.flow_of(done)
+    if not control.enabled:
+        return Summaries(publish.summaries(folder, release, state, flow), Standing())
+    if control.hides(publish.counts_of(done)["participants"]):
+        return _withheld(control)
+    census, view = publish.census_of(done), exports.view_of(release)
+    if near := [each for each in memory.exports if each.differs_by_few(census, control)]:
+        same = [each for each in memory.exports if each.is_same(census)]
+        # The latest of the closest, unless what is on show will do.
+        able = [each for each in reversed([*near, *same]) if each.view == view]
+        able.sort(key=lambda each: (each != so_far, sum(each.census.input_differences(census))))
+        if not able and release.withdrawals_applied and so_far and so_far.view == view:
+            able = [so_far]  # A withdrawal takes no tables from a release.
+        return _carried(able[0], control) if able else _withheld(control)
+
+    steady = _steadied(flow, [each.flow for each in memory.exports], control)
+    findings = publish.summaries(folder, release, state, steady)
+    if any(people for step, people in flow.items() if not step.startswith("read:")):
+        findings.notices.append(
+            "The numbers read, withdrawn and outside the sub-cohort repeat those of an earlier "
+            f"export until they differ from them by more than {control.hide_up_to} people."
+        )
+    new = exports.export_of(folder, release, census, state, steady, findings)
+    if selected:
+        # If only a change among them were marked, the mark would say who is among them.
+        for each in memory.exports:
+            if each.is_same(census) and (each.view, each.findings) == (view, new.findings):
+                return _carried(each, control)
+    return Summaries(findings, Standing(), new)
+
+
+def _carried(earlier: Export, control: Disclosure) -> Summaries:
+    words = (
+        f"These summaries are carried forward from release {earlier.release}, and describe its "
+        f"participants as they were at {earlier.time}. New ones might be compared with an earlier "
+        f"export to learn about {control.hide_up_to} people or fewer, so they will be worked out "
+        "once more people differ. The scores are exact and up to date."
+    )
+    standing = Standing(status="carried forward", release=earlier.release, folder=earlier.folder)
+    mark = Findings(answer=[words], files={"CARRIED_FORWARD.txt": f"{words}\n".encode()})
+    return Summaries(mark + export.from_json(earlier.findings), standing)
+
+
+def _withheld(control: Disclosure) -> Summaries:
+    words = (
+        "The summaries are withheld. They might be compared with an earlier export to learn about "
+        f"{control.hide_up_to} people or fewer, and that export cannot stand in for them, as it "
+        "had other models or settings. They will be worked out once more people differ. For "
+        "tables that stay with the participants' data, set enabled = false under [disclosure]. "
+        "The scores are exact and up to date."
+    )
+    mark = Findings(answer=[words], files={"WITHHELD.txt": f"{words}\n".encode()})
+    return Summaries(mark, Standing(status="withheld"))
+
+
+def _steadied(
+    flow: Mapping[str, int], earlier: list[dict[str, int]], control: Disclosure
+) -> dict[str, int]:
+    """The flow, with an earlier export's counts at each step where they differ by few.
+
+    The census has only the people who are in a release. This protects those who are not.
+    """
+    steady: dict[str, int] = {}
+    for step in {key.partition(":")[0] for key in flow}:
+        keys = [f"{step}:{sex}" for sex in _SEXES]
+        alike = (
+            shown
+            for shown in (*reversed(earlier), {}, flow)
+            if control.hides(sum(abs(shown.get(key, 0) - flow.get(key, 0)) for key in keys))
+        )
+        counts = next(alike)
+        steady |= {key: counts.get(key, 0) for key in keys}
+    anyone_left_out = any(n for key, n in steady.items() if not key.startswith("read:"))
+    for sex in _SEXES:
+        read = f"read:{sex}"
+        left_out = sum(n for key, n in flow.items() if key.endswith(f":{sex}") and key != read)
+        inside = flow.get(read, 0) - left_out
+        steady[read] = max(steady[read], inside) if anyone_left_out else inside
+    return steady
+
+
+def may_show_changes(memory: Memory, new: Export, *, from_unexported: bool) -> bool:
+    """Whether fresh summaries may come with tables of what changed since the last release.
+
+    That release may differ by few people from an export. Two sets of changes that lead to the same
+    people, one from each of those, would differ by those few.
+    """
+    same = [each for each in memory.exports if each.is_same(new.census)]
+    return not any(from_unexported or each.changes_from_unexported for each in same)
+
+
+def may_show_accuracy(memory: Memory, new: Training) -> bool:
+    """Whether a model learned from the same people as each earlier one, or from many others."""
+
+    def differs_unseen(old: Training) -> bool:
+        """Training may read other visits than the release does, and so than the census."""
+        alike = (old.model.options, old.version) == (new.model.options, new.version)
+        return alike and old.is_same(new.census) and old.rows != new.rows
+
+    earlier = [each for each in memory.trainings if each.model.kind == new.model.kind]
+    return not any(
+        each.differs_by_few(new.census, new.control) or differs_unseen(each) for each in earlier
+    )

@@ -1,0 +1,215 @@
+"""What a store remembers of each export that was worked out afresh, even once its release goes."""
+
+import gzip
+import logging
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
+
+from liverfat import storage
+from liverfat.disclosure import Disclosure
+from liverfat.errors import InputError
+from liverfat.findings import Findings
+from liverfat.models.base import Model
+from liverfat.models.fli_plus.model import FliPlusModel
+from liverfat.models.qus.model import QusModel
+from liverfat.releases import changes, log, manifest, models, parts, publish
+from liverfat.releases.census import Census
+from liverfat.releases.drafts import Draft, Folder
+from liverfat.releases.log import StoredModel
+from liverfat.releases.manifest import Damaged, Manifest, fingerprint, intact
+from liverfat.releases.parts import Slot
+from liverfat.report import export
+from liverfat.summaries.state import State
+from liverfat.tasks import Runner
+
+logger = logging.getLogger(__name__)
+
+
+class Described(Struct, frozen=True, kw_only=True):
+    """Some people whom exported tables describe."""
+
+    census: Census
+    control: Disclosure
+
+    def differs_by_few(self, census: Census, control: Disclosure) -> bool:
+        """By the stricter of the rules then and now."""
+        differences = self.census.differences(census)
+        return any(rules.too_alike(n) for rules in (self.control, control) for n in differences)
+
+    def is_same(self, census: Census) -> bool:
+        return not any(self.census.differences(census))
+
+
+class Export(Described, frozen=True, kw_only=True):
+    """A release's summaries."""
+
+    folder: str  # The one that they were worked out for.
+    release: str
+    time: str
+    view: str  # Equal for two releases whose tables mean the same.
+    flow: dict[str, int]
+    findings: bytes
+    moments: changes.Moments
+    changes_from_unexported: bool = False  # Whether its change tables start from unexported data.
+
+
+class Training(Described, frozen=True, kw_only=True):
+    """A model's accuracy tables."""
+
+    model: StoredModel
+    having: list[str]  # It learned from the people who have all of these.
+    version: str
+    rows: str  # The fingerprint of its training rows.
+
+
+Record = TypeVar("Record", Export, Training)
+
+
+@dataclass
+class Memory:
+    exports: list[Export] = field(default_factory=list)
+    trainings: list[Training] = field(default_factory=list)
+
+    def shown_in(self, release: Manifest, folder: str) -> Export | None:
+        """The export whose tables a release shows."""
+        wanted = release.summaries.folder or folder
+        return next((each for each in self.exports if each.folder == wanted), None)
+
+    def forget_all_but(self, members: Collection[bytes]) -> None:
+        """Keep the sums only of those sets of people that the store still holds in full."""
+        self.exports = [_kept(each, members) for each in self.exports]
+        self.trainings = [_kept(each, members) for each in self.trainings]
+
+
+def _kept(record: Record, members: Collection[bytes]) -> Record:
+    if record.census.members in members:
+        return record
+    return replace(record, census=record.census.forgotten())
+
+
+def view_of(release: Manifest) -> str:
+    shaping = [release.settings[name] for name in ("scores", "summaries", "ast_upper_limit")]
+    used = [model.sha256 for model in release.method.models]
+    return fingerprint(shaping, used, release.control, release.visits, release.simulated)
+
+
+def export_of(
+    folder: Folder,
+    release: Manifest,
+    census: Census,
+    state: State,
+    flow: Mapping[str, int],
+    findings: Findings,
+) -> Export:
+    return Export(
+        census=census,
+        control=release.control,
+        folder=folder.name,
+        release=release.release,
+        time=max([release.created, *release.withdrawals_applied]),
+        view=view_of(release),
+        flow=dict(flow),
+        findings=export.to_json(findings),
+        moments=changes.moments(state, release.control),
+    )
+
+
+def census_among(slots: list[Slot], having: list[str], run: Runner, *, whole: bool) -> Census:
+    """Of the people who have some values. Unless `whole`, it says only who they are."""
+    counted = run(partial(parts.read_census, having=having, whole=whole), slots, "Counting")
+    return sum(counted, Census())
+
+
+def training_of(
+    model: Model, stored: StoredModel, slots: list[Slot], control: Disclosure, run: Runner
+) -> Training:
+    """The record of a model that has just been trained on the people in `slots`."""
+    having = [model.score_name]
+    if isinstance(model, FliPlusModel):
+        having.append(model.reference.measure)
+    elif isinstance(model, QusModel):
+        having.append("pdff")
+    return Training(
+        census=census_among(slots, having, run, whole=True),
+        control=control,
+        model=stored,
+        having=having,
+        version=model.provenance.liverfat_version,
+        rows=model.provenance.fingerprint,
+    )
+
+
+def _url(store: str, folder: str) -> str:
+    return f"{store}/exports/{folder}/exports.msgpack.gz"
+
+
+def load(draft: Draft, run: Runner) -> Memory:
+    if not draft.head.exports:
+        return _from_releases(draft, run)
+    try:
+        return _read(_url(draft.store, draft.head.exports))
+    except Damaged:  # A withdrawal must still go ahead.
+        logger.warning(
+            "The store's record of its exports is damaged, and is made again from the releases "
+            "that it holds. New summaries may differ by few people from those of deleted releases."
+        )
+        return _from_releases(draft, run)
+
+
+def _read(url: str) -> Memory:
+    with intact(url):
+        packed = pa.CompressedInputStream(pa.BufferReader(storage.read_bytes(url)), "gzip").read()
+        return msgspec.msgpack.decode(packed, type=Memory)
+
+
+def save(draft: Draft, memory: Memory) -> None:
+    """The draft's commit makes this the store's memory, and the sweep then deletes the last."""
+    if memory.exports or memory.trainings or draft.head.exports:
+        data = gzip.compress(msgspec.msgpack.encode(memory), compresslevel=1)
+        draft.exports = draft.name
+        storage.write_bytes(url := _url(draft.store, draft.name), data)
+        storage.flush(storage.parent(url))
+
+
+def remember(draft: Draft, run: Runner) -> None:
+    """Call this before a release is deleted from a store that may have no memory yet."""
+    if not draft.head.exports:
+        save(draft, load(draft, run))
+
+
+def _from_releases(draft: Draft, run: Runner) -> Memory:
+    """Work out what was exported, for a store that was made before it kept a record."""
+    memory = Memory()
+    for release in draft.head.releases:
+        with suppress(Damaged, log.Unreadable):
+            _recall(memory, Folder(draft.store, release.folder), run)
+    return memory
+
+
+def _recall(memory: Memory, folder: Folder, run: Runner) -> None:
+    release = manifest.read(folder)
+    control, placed = release.control, parts.placed(folder, release.parts)
+    if not control.enabled or control.hides(release.counts["participants"]):
+        return
+    done = run(parts.described, placed, "Counting")
+    state, flow, census = publish.state_of(done), publish.flow_of(done), publish.census_of(done)
+    found = export_of(
+        folder, release, census, state, flow, publish.summaries(folder, release, state, flow)
+    )
+    if release.summaries.status != "fresh":  # These tables were never shown, and must not be now.
+        found = replace(found, view="", findings=b"", moments={})
+    memory.exports.append(found)
+    slots = [slot for slot, part in placed if part.scores]
+    for stored in release.method.models:
+        if stored.source == models.TRAINED and all(t.model != stored for t in memory.trainings):
+            with suppress(InputError):
+                model = models.load(folder.store, stored)
+                memory.trainings.append(training_of(model, stored, slots, control, run))
