@@ -126,12 +126,10 @@ class Build:
 
     def is_sound(self, release: Manifest) -> bool:
         """Whether every part of the current release is as it was written."""
-        head, store = self.draft.head, self.draft.store
-        placed = parts.placed(Folder(store, head.release(None, store).folder), release.parts)
-        with cluster.runner(
-            self.layout.settings.cluster, [log.record_url(store, head.number)]
-        ) as run:
-            sound = all(run(parts.is_sound, placed, "Verifying"))
+        store, settings = self.draft.store, self.layout.settings
+        folder = Folder(store, self.draft.head.release(None, store).folder)
+        with cluster.runner(settings.cluster, [f"{folder.url}/manifest.json"]) as run:
+            sound = all(run(parts.is_sound, parts.placed(folder, release.parts), "Verifying"))
         if not sound:
             logger.warning("Release %s is damaged, so a new one is made.", release.release)
         return sound

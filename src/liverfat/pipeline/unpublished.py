@@ -14,7 +14,7 @@ from liverfat.errors import InputError
 from liverfat.findings import Findings
 from liverfat.pipeline.choose import Choice, Chosen
 from liverfat.pipeline.stages import Outcome
-from liverfat.releases import carrying, changes, exports, log, losses, manifest, models, publish
+from liverfat.releases import carrying, changes, exports, losses, manifest, models, publish
 from liverfat.releases.compare import Changes, Side, compare
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.exports import Export
@@ -80,7 +80,7 @@ class Unpublished:
         return Folder(store, self.draft.head.release(older.release, store).folder)
 
     def _read(self, name: str | None) -> Manifest | None:
-        with suppress(Damaged, log.Unreadable):
+        with suppress(Damaged):
             if release := self.draft.head.find(name):
                 return manifest.read(Folder(self.draft.store, release.folder))
         return None

@@ -20,7 +20,7 @@ from liverfat.findings import Findings
 from liverfat.models.base import Model
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.qus.model import QusModel
-from liverfat.releases import changes, log, manifest, models, parts, publish
+from liverfat.releases import changes, manifest, models, parts, publish
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import StoredModel
@@ -189,7 +189,7 @@ def _from_releases(draft: Draft, run: Runner) -> Memory:
     """Work out what was exported, for a store that was made before it kept a record."""
     memory = Memory()
     for release in draft.head.releases:
-        with suppress(Damaged, log.Unreadable):
+        with suppress(Damaged):
             _recall(memory, Folder(draft.store, release.folder), run)
     return memory
 

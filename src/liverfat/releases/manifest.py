@@ -10,7 +10,7 @@ import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
-from liverfat import storage
+from liverfat import records, storage
 from liverfat.disclosure import Disclosure
 from liverfat.errors import InputError
 from liverfat.releases import log
@@ -109,7 +109,9 @@ def intact(url: str) -> Iterator[None]:
 
 def read(folder: Folder) -> Manifest:
     with intact(url := f"{folder.url}/manifest.json"):
-        return log.read_record(url, Manifest)
+        data = storage.read_bytes(url)
+        found: Manifest = records.from_json(data, Manifest, "store", log.FORMAT_VERSION, url)
+    return found
 
 
 def fingerprint(*values: object) -> str:
