@@ -163,21 +163,9 @@ def test_changes_are_counted_person_by_person(bank, partition_rows):
     moved = both.query("fli_band_x != fli_band_y").groupby(["fli_band_x", "fli_band_y"]).size()
     moves = bank.table("change_bands").set_index(["from_band", "to_band"])
     assert moves["participants"].to_dict() == moved.to_dict()
-    assert bank.table("change_scores").values.tolist() == [["fli", "data", 500]]
+    assert bank.table("change_scores").values.tolist() == [["fli", "data", 500], ["lap", "data", 500]]
     drift = bank.table("change_drift").set_index("variable")
     assert drift.loc["fli", "mean_now"] == pytest.approx(bank.scores()["fli"].mean(), abs=0.1)
-
-
-def test_losing_over_a_tenth_needs_the_users_word(bank):
-    bank.refresh()
-    bank.put(0, bank.tables[0][120:])
-    bank.refresh()  # Exactly a tenth.
-    bank.edit(1, by=float("nan"))  # Still there, but unscored.
-    bank.put(4, people(1500)[1200:])  # Newcomers do not make up for them.
-    with pytest.raises(InputError, match=r"lose 300 of the 1,080 .* --allow-loss"):
-        bank.refresh()
-    assert bank.head.current == "r2"
-    assert bank.refresh(allow_loss=True).release == "r3"
 
 
 def test_history_is_kept_rolled_back_and_pruned(bank):

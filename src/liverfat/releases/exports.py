@@ -174,8 +174,8 @@ def save(draft: Draft, memory: Memory) -> None:
     """The draft's commit makes this the store's memory, and the sweep then deletes the last."""
     if memory.exports or memory.trainings or draft.head.exports:
         data = gzip.compress(msgspec.msgpack.encode(memory), compresslevel=1)
-        draft.exports = draft.name
-        storage.write_bytes(url := _url(draft.store, draft.name), data)
+        draft.exports = f"{draft.name}-exports"
+        storage.write_bytes(url := _url(draft.store, draft.exports), data)
         storage.flush(storage.parent(url))
 
 
