@@ -19,7 +19,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import ceil, floor, log10
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -30,6 +30,8 @@ from liverfat.partition import Floats, Mask
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Cut = TypeVar("Cut", int, float)
 
 RULES = 2  # Raise this when a rule tightens, so that stored tables are not shown again.
 ROUND_TO = 5
@@ -90,7 +92,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def allows_quantile(self, people: ArrayLike, share: float) -> Mask:
         return self.allows_edge(np.multiply(people, share), np.multiply(people, 1 - share))
 
-    def cuts(self, wanted: Iterable[float], *samples: Floats) -> list[float]:
+    def cuts(self, wanted: Iterable[Cut], *samples: Floats) -> list[Cut]:
         """As many of the `wanted` cuts as leave more than few of each sample in every bin.
 
         Earlier cuts are preferred, and a value at a cut lies above it. Counts beyond two such cuts
@@ -98,12 +100,46 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """
         if not self.enabled:
             return sorted(wanted)
-        ordered, kept = [np.sort(sample) for sample in samples], list[float]()
+        ordered = [np.sort(sample) for sample in samples]
+        kept: list[Cut] = []
         for cut in wanted:
             edges = sorted([-np.inf, *kept, cut, np.inf])
             if not any(self.hides(np.diff(each.searchsorted(edges)).min()) for each in ordered):
                 kept.append(cut)
         return sorted(kept)
+
+    def knots(self, values: Floats) -> Floats:
+        """Where an equation may bend: at round numbers, with more than few people in between."""
+        low, high = np.quantile(values, [0.05, 0.95])
+        least = (high - low or np.ptp(values) or 1) * max(self.support / len(values), 0.002)
+        steps = 10.0 ** floor(log10(least)) * np.array([1, 2, 5, 10])
+        step = steps[steps >= least][0]
+        rounded = (float(f"{each * step:.12g}") for each in np.unique(np.round(values / step)))
+        return np.array(self.cuts(rounded, values))
+
+    def pooled(self, values: Floats, apart: Mask) -> Floats:
+        """Each person's values (a row), replaced by the medians of more than few similar people.
+
+        Any threshold then divides whole pools. No pool has people both in `apart` and out of it.
+        """
+        if not self.enabled:
+            return values
+        halves = [np.flatnonzero(apart), np.flatnonzero(~apart)]
+        pools = [np.arange(len(values))] if self.hides(min(map(len, halves))) else halves
+        scaled, pooled = values / values.std(axis=0), values.copy()
+        while pools:
+            pool = pools.pop()
+            if self.hides(len(pool) // 2):
+                pooled[pool] = np.median(values[pool], axis=0)
+            else:
+                widest = scaled[pool].std(axis=0).argmax()
+                pools += np.array_split(pool[values[pool, widest].argsort(kind="stable")], 2)
+        return pooled
+
+    @property
+    def support(self) -> int:
+        """The fewest people behind a term or a level. A model file never describes one person."""
+        return max((self.limit or 0) + 1, 5)
 
     # Rule 3: whole exports.
 
@@ -153,7 +189,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         quantiles: Sequence[str] = (),
         coefficients: Sequence[str] = (),
         who: Sequence[Mask] = (),
-        groups: Groups | None = None,
+        groups: Sequence[Groups] = (),
         fixed_rows: bool = False,
         ranked_by: str | None = None,
         derive: Callable[[pd.DataFrame], Mapping[str, Any]] | None = None,
@@ -169,7 +205,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             `derive` finds the first count's sum over the first of these in the column `whole`.
         statistics, quantiles, coefficients: other numbers. Coefficients keep all their digits.
         who: the people in each row, unless every row is about everyone.
-        groups: those that other tables about these people have described.
+        groups: for each row, those that it could be subtracted from. By default, this table's.
         fixed_rows: whether the rows are the same whoever is in the cohort.
         ranked_by: a column to sort by, highest first, once the order can reveal no blank cell.
         derive: adds totals, shares and intervals, and sees only the cells that may be shown.
@@ -180,9 +216,11 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         shown = np.ones(len(safe), bool)
         if self.enabled:
             hidden = self._hidden(safe, counts, list(sides), within, wholes)
-            shown = (safe[counts].notna() & ~hidden).any(axis="columns") | (not counts)
+            shown = (exact.notna() & ~hidden).to_numpy().any(axis=1) | (not counts)
             if len(who):
-                shown &= (groups or self.groups(len(who[0]))).admit_each(who, shown.to_numpy())
+                records = groups or [self.groups(np.ones_like(who[0]))] * len(who)
+                for row in sorted(np.flatnonzero(shown), key=lambda row: -who[row].sum()):
+                    shown[row] = records[row].admit(who[row])
             blank = ~shown | hidden.drop(columns=list(within)).any(axis="columns")
             cells = {each: safe[each].mask(blank) for each in (*statistics, *quantiles)}
             cells |= {each: safe[each].mask(blank) for each in coefficients}
@@ -231,7 +269,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         hide_along_rows()
         for labels in wholes:
-            for rows in frame.groupby(labels).groups.values():
+            for rows in exact.groupby(frame.groupby(labels).ngroup()).groups.values():
                 for column in exact:
                     parts = exact.loc[rows, column].to_numpy(), hidden.loc[rows, column].to_numpy()
                     hidden.loc[rows, column] = self._parts(*parts)
@@ -249,9 +287,11 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             hidden[:] = True
         return hidden
 
-    def groups(self, people: int) -> Groups:
-        """A record of the groups described among some people, which starts with them all."""
-        return Groups(self.limit, people)
+    def groups(self, first: Mask) -> Groups:
+        """A record of the groups that have been described, starting with one."""
+        record = Groups(self.limit, len(first))
+        record.admit(first)
+        return record
 
     def points(
         self,
@@ -297,33 +337,24 @@ class Groups:
     def __init__(self, limit: int | None, people: int) -> None:
         self._limit = limit
         self._kind = np.zeros(people, np.intp)  # People in the same groups are of one kind.
-        self._basis = np.full((1, 1), max(people, 1) ** -0.5)  # Orthonormal; a row for each kind.
+        self._basis = np.empty((1, 0))  # Orthonormal, with one row for each kind of person.
 
-    def admit(self, *groups: Mask) -> bool:
-        """Record all of these groups, or none of them if that would single out few people."""
+    def admit(self, group: Mask) -> bool:
+        """Record a group, unless that would single out few people."""
         if self._limit is None:
             return True
-        kind, basis = self._kind, self._basis
-        for group in groups:
-            split = 2 * kind + group
-            sizes = np.bincount(split, minlength=1)
-            kinds, kind = np.flatnonzero(sizes), (np.cumsum(sizes > 0) - 1)[split]
-            basis, inside, sizes = basis[kinds // 2], kinds % 2, sizes[kinds]
-            new = inside - basis @ (basis.T @ (sizes * inside))
-            if (square := sizes @ new**2) > 1e-6:
-                basis = np.column_stack([basis, new / np.sqrt(square)])
+        split = 2 * self._kind + group
+        sizes = np.bincount(split, minlength=1)
+        kinds, kind = np.flatnonzero(sizes), (np.cumsum(sizes > 0) - 1)[split]
+        basis, inside, sizes = self._basis[kinds // 2], kinds % 2, sizes[kinds]
+        new = inside - basis @ (basis.T @ (sizes * inside))
+        if (square := sizes @ new**2) > 1e-6:
+            basis = np.column_stack([basis, new / np.sqrt(square)])
         leverage = np.square(basis).sum(axis=1).max(initial=0)
-        if not all(group.any() for group in groups) or leverage * self._limit > 1 - 1e-9:
+        if not group.any() or leverage * self._limit > 1 - 1e-9:
             return False
         self._kind, self._basis = kind, basis
         return True
-
-    def admit_each(self, groups: Sequence[Mask], wanted: Mask) -> Mask:
-        """Which of the `wanted` groups are admitted, when the largest are offered first."""
-        admitted = np.zeros(len(groups), bool)
-        for row in sorted(np.flatnonzero(wanted), key=lambda row: -groups[row].sum()):
-            admitted[row] = self.admit(groups[row])
-        return admitted
 
 
 def training_range(values: Floats, tail: float, step: float | None = None) -> tuple[float, float]:

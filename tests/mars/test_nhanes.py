@@ -44,7 +44,7 @@ def test_the_published_equation_follows_fli_but_runs_low(nhanes):
 
 
 def test_the_fitter_matches_earth(nhanes):
-    columns = {"triglycerides": {"column": "LBXSTR", "unit": "mg/dL"}}
+    columns = {"triglycerides": {"column": "LBXSTR", "unit": "mg/dL"}, "pregnant": False}
     with opened(config.Settings(columns=columns, where={"age": [20, 120]}), nhanes) as cohort:
         people = Measures(cohort.gather([], having=[*NAMES, "fli"]))
     x, y = np.column_stack([people[name] for name in NAMES]), people["fli"]

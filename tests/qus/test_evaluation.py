@@ -21,7 +21,8 @@ def graded(*counts):
 
 
 def test_fisher_tests_give_the_papers_odds_ratios():
-    table = grade_counts({"Test": graded(3, 23, 12, 19)}, Disclosure(enabled=False), "qus").frame
+    sets = {"Test": graded(3, 23, 12, 19)}
+    table = grade_counts(sets, None, Disclosure(enabled=False), "qus").tables[0].frame
     found = table[["odds_ratio", "odds_ratio_low", "odds_ratio_high"]][1:].to_numpy()
     published = [[0.084, 0.015, 0.3091], [0.211, 0.036, 0.848], [0.113, 0.020, 0.424]]
     assert found == pytest.approx(np.array(published), abs=6e-4)
@@ -31,7 +32,7 @@ def test_fisher_tests_give_the_papers_odds_ratios():
 def test_counts_that_show_alike_give_the_same_table():
     def shown(*counts):
         sets = {"Training": graded(16, 16, 12, 16), "Test": graded(*counts)}
-        return grade_counts(sets, Disclosure(), "qus").frame
+        return grade_counts(sets, None, Disclosure(), "qus").tables[0].frame
 
     assert shown(3, 23, 12, 19).equals(shown(1, 24, 11, 18))
     assert shown(3, 23, 12, 19)["p_between_sets"].count() == 3

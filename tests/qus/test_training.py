@@ -251,7 +251,19 @@ def test_coefficients_keep_their_digits_under_disclosure_control(tested):
 def test_the_grid_does_not_show_one_persons_error(tested):
     exact, shown = tested[1]["grid"], run(study(), Disclosure(), test_column="set")[1]["grid"]
     assert exact["rmse"].nunique() > 100 > 20 > shown["rmse"].nunique() > 2
-    assert np.isnan(cells(shown, "rmse", attenuation=0.94, backscatter=108)).all()
+    # Sixty people make at most five pools, so the cells can differ only by whole pools.
+    assert shown.groupby("model")["rmse"].nunique().max() <= 2**5
+    best = cells(shown, "rmse", model="CMT", attenuation=0.89, backscatter=89)
+    assert best == like_r([5.475068])
+
+
+def test_likelihoods_and_tests_are_those_of_the_rounded_number_of_people():
+    exact, shown = (run(frame(0)[:58], control)[1] for control in (EXACT, Disclosure()))
+    (true,), (given,) = (cells(t["models"], "log_likelihood", model=LINEAR) for t in (exact, shown))
+    assert given == pytest.approx(true * 60 / 58)
+    (f,) = cells(shown["screening"], "f", analysis="univariable", variable="attenuation")
+    (r2,) = cells(exact["screening"], "r2", analysis="univariable", variable="attenuation")
+    assert f == float(f"{r2 / (1 - r2) * (60 - 2):.3g}")
 
 
 def test_a_hidden_half_hides_the_other_half_too():

@@ -2,31 +2,102 @@
 
 import re
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 _ABOUT_PEOPLE = re.compile(r"(how many|number of|the)? ?(participants|people|adults)\b(?!')", re.I)
+# A count of those with some trait, and the count of those who could have had it.
+_PARTS = {
+    "numerator": "denominator",
+    "with_it": "participants",
+    "closer": "participants",
+    "covered": "participants",
+    "true_positives": "cases",
+    "false_positives": "controls",
+    "imaged_with_it": "imaged",
+    "others_with_it": "others",
+}
+# Tables whose rows divide some people: the labels of one division, and a figure that adds up.
+_DIVISIONS = {
+    "score_bands": (["score"], "participants"),
+    "sld_class": (["source"], "participants"),
+    "band_agreement": (["fli_band"], "participants"),
+    "prevalence_by_.*": (["definition"], "numerator"),
+    "qus.*_grades": (["scale", "set"], "participants"),
+    "accuracy_by_group": (["score", "variable"], "auroc"),
+    "accuracy_by_band": (["score"], "mae"),
+    "accuracy_by_fold": (["score"], "mae"),
+    "bland_altman": (["score"], "difference"),
+    "mars_groups": (["variable"], "fli_mean"),
+    "qus.*_agreement": (["model"], "rmse"),
+}
+# Tables whose rows are about overlapping people: the labels of comparable rows, and their figure.
+_OVERLAPS = {
+    "accuracy|ranking.*": (["score"], "auroc"),
+    "qus.*_bland_altman": ([], "bias"),
+    "qus_models": ([], "log_likelihood"),
+    "qus_screening": ([], "p_value"),
+}
+_TOTALS = {"all", "All", "mean"}
 
 
 def leaks(safe, exact, people, hide_up_to=10):
-    """Each way in which `safe` gives away a count. `people` is the size of the cohort."""
-    found, exact_tables = [], {table.name: table for table in exact.tables}
+    """Each way in which `safe` describes few people. `people` is the size of the cohort."""
+    if people <= hide_up_to:
+        return [f"{table.name} describes a cohort of few" for table in safe.tables]
+    exact_tables = {table.name: table for table in exact.tables}
+    found, joined = [], {}
     for table in safe.tables:
-        if table.participant_level or table.hidden_up_to != hide_up_to:
-            found.append(f"{table.name} did not pass through disclosure control")
-        for column in table.frame.select_dtypes("number"):
-            values = table.frame[column].dropna().to_numpy(float)
-            whole = table.frame[column].dtype.kind in "iu"
-            if column in table.counts or (whole and _ABOUT_PEOPLE.match(table.columns[column])):
-                lowest = round((hide_up_to + 1) / 5) * 5
-                if ((values % 5 != 0) | ((values > 0) & (values < lowest))).any():
-                    found.append(f"{table.name}.{column} has a small or unrounded count")
-            elif _exact_shares(values, exact_tables[table.name].frame[column].dropna(), people):
-                found.append(f"{table.name}.{column} is a share of exact counts")
-    text = " ".join([*safe.answer, *safe.methods, *safe.notices, *safe.key_figures.values()])
-    text += " ".join(table.note for table in safe.tables)
-    said = re.findall(r"(?<![\d.])(\d[\d,]*) (?:\w+ )?(?:people|participants|adults|men)\b", text)
-    return found + [f"the text counts {n} people" for n in said if int(n.replace(",", "")) % 5]
+        found += _in_cells(table, exact_tables[table.name], people, hide_up_to)
+        joined[table.name] = _beside_the_truth(table, exact_tables[table.name])
+    for check in (_all_but_few, _remainders, _overlaps, _steps):
+        found += check(joined, hide_up_to)
+    said = re.findall(
+        r"(?<![\d.])(\d[\d,]*) (?:\w+ )?(?:people|participants|adults|men)\b", _text(safe)
+    )
+    found += [f"the text counts {n} people" for n in said if int(n.replace(",", "")) % 5]
+    return list(dict.fromkeys(found))
+
+
+def telltales(one, other):
+    """How two findings differ other than in their numbers: by tables, rows, blanks or wording."""
+
+    def outline(findings):
+        parts = {"the wording": re.sub(r"[\d,.]*\d", "#", _text(findings))}
+        for table in findings.tables:
+            blanks = table.frame.select_dtypes("number").isna()
+            parts[table.name] = pd.concat([table.frame[_labels(table)], blanks], axis=1).to_csv()
+        return parts
+
+    one, other = outline(one), outline(other)
+    return [name for name in one | other if one.get(name) != other.get(name)]
+
+
+def _text(findings):
+    notes = [table.note for table in findings.tables]
+    sentences = [*findings.answer, *findings.methods, *findings.notices]
+    return " ".join([*sentences, *findings.key_figures.values(), *notes])
+
+
+def _labels(table):
+    return list(table.frame.select_dtypes(exclude="number"))
+
+
+def _in_cells(table, exact, people, limit):
+    if table.participant_level or table.hidden_up_to != limit:
+        yield f"{table.name} did not pass through disclosure control"
+    for column in table.frame.select_dtypes("number"):
+        values = table.frame[column].dropna().to_numpy(float)
+        whole = table.frame[column].dtype.kind in "iu"
+        if column in table.counts or (whole and _ABOUT_PEOPLE.match(table.columns[column])):
+            if (values == 0).any():
+                yield f"{table.name}.{column} shows a zero"
+            if ((values % 5 != 0) | ((values > 0) & (values < round((limit + 1) / 5) * 5))).any():
+                yield f"{table.name}.{column} has a small or unrounded count"
+        elif _exact_shares(values, exact.frame[column].dropna(), people):
+            yield f"{table.name}.{column} is a share of exact counts"
 
 
 def _exact_shares(shown, exact, people):
@@ -38,3 +109,70 @@ def _exact_shares(shown, exact, people):
         if 0 < share < 1 and abs(ratio - share) < 1e-12 and 10**12 % ratio.denominator:
             kept.append(any(each in (value, float(f"{value:.4g}")) for each in shown))
     return len(kept) > 1 and np.mean(kept) > 0.8
+
+
+def _beside_the_truth(table, exact):
+    """The exact rows, with `shown_NAME` for whether each cell is exported, and their `size`."""
+    places = {"roc": ["cut"], "cut_points": ["cut"], "bland_altman": ["mean"]}.get(table.name, [])
+    keys = [name for name in _labels(table) if name != "verdict"] + places
+    if not keys or not len(table.frame) or exact.frame.duplicated(keys).any():
+        return pd.DataFrame()
+    shown = table.frame.set_index(keys).notna().add_prefix("shown_")
+    rows = exact.frame.join(shown, on=keys)
+    rows[list(shown)] = rows[list(shown)].eq(True)
+    if "cases" in rows and "controls" in rows:
+        rows["size"] = rows["cases"] + rows["controls"]
+    elif "participants" in rows:
+        rows["size"] = rows["participants"]
+    if table.name == "accuracy_by_group":
+        rows["variable"] = rows["group"].str.split(":").str[0]
+    return rows
+
+
+def _matching(joined, pattern):
+    return {
+        name: rows for name, rows in joined.items() if re.fullmatch(pattern, name) and len(rows)
+    }
+
+
+def _all_but_few(joined, limit):
+    for name, rows in joined.items():
+        rests = {p: rows[w] - rows[p] for p, w in _PARTS.items() if p in rows and w in rows}
+        if "cases" in rows and "controls" in rows:
+            rests |= {"cases": rows["controls"], "controls": rows["cases"]}
+        for part, rest in rests.items():
+            if (rows[f"shown_{part}"] & (rest <= limit)).any():
+                yield f"{name}.{part} is everyone but a few"
+
+
+def _remainders(joined, limit):
+    """Rounding hides a remainder of up to 3 from two counts or more, but not from a statistic."""
+    for pattern, (labels, figure) in _DIVISIONS.items():
+        is_count = figure in ("participants", "numerator")
+        for name, rows in _matching(joined, pattern).items():
+            for _, parts in rows[~rows.isin(_TOTALS).any(axis="columns")].groupby(labels):
+                shown = parts[f"shown_{figure}"]
+                rest = parts.loc[~shown, figure if is_count else "size"].sum()
+                least = 1 if not is_count else 0 if shown.sum() == 1 else 4
+                if shown.any() and least <= rest <= limit:
+                    yield f"the rows of {name} leave a few of their total"
+
+
+def _overlaps(joined, limit):
+    for pattern, (labels, figure) in _OVERLAPS.items():
+        if tables := _matching(joined, pattern):
+            rows = pd.concat(tables.values()).query(f"shown_{figure}")
+            for _, alike in rows.groupby(labels or np.zeros(len(rows))):
+                if any(0 < abs(a - b) <= limit for a, b in combinations(alike["size"], 2)):
+                    yield f"two rows of {pattern} differ by a few people"
+
+
+def _steps(joined, limit):
+    """Counts beyond two cuts, whether of one table or of both."""
+    if tables := _matching(joined, "roc|cut_points"):
+        rows = pd.concat(tables.values()).fillna({"contrast": "steatosis against normal"})
+        for column in ("true_positives", "false_positives"):
+            shown = rows.query(f"shown_{column}").drop_duplicates(["contrast", "score", "cut"])
+            steps = shown.sort_values("cut").groupby(["contrast", "score"])[column].diff().abs()
+            if (steps <= limit).any():
+                yield f"two cuts differ by a few {column}"

@@ -1,4 +1,4 @@
-"""No export holds a small or unrounded count, or a ratio that gives one back."""
+"""No export describes a few people: by a count, a blank, a row or a subtraction."""
 
 from dataclasses import replace
 
@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from summaries.audit import leaks
+from summaries.audit import leaks, telltales
 from summaries.cohorts import EXACT, cohort_of, described, frames, summary
 
 from liverfat import simulate
 from liverfat.config import Settings
-from liverfat.disclosure import Disclosure
+from liverfat.disclosure import Disclosure, Groups
 from liverfat.evaluation.run import evaluate
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.models.mars.options import MarsOptions
@@ -115,3 +115,66 @@ def test_one_extreme_person_leaves_no_trace():
     assert "score_histograms" in high
     for name, frame in high.items():
         pd.testing.assert_frame_equal(frame, higher[name])
+
+
+def test_a_rare_person_adds_no_row_table_blank_or_sentence(people):
+    def published(table):
+        own = {"columns": {"site": "site"}, "summaries": {"by": ["site"]}}
+        return summary(cohort_of(table, **own), Disclosure())
+
+    usual = people.dropna(subset=["bmi", "sex", "ethnicity"]).assign(site=lambda t: t.index % 3)
+    rare = usual[:1].assign(participant_id=1, age=19, bmi=np.nan, sex=None, waist_cm=900, site=77)
+    assert telltales(published(usual), published(pd.concat([usual, rare]))) == []
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    """An imaged study in which three people lack each of several things, or alone have one."""
+    imaged = simulate.people(30_000, seed=5).to_pandas()
+    needed = ["pdff_percent", "backscatter", "usff_percent", "sex", "ethnicity", "alt_u_l"]
+    needed += ["ast_u_l", "bmi", "waist_cm", "ggt_u_l", "triglycerides_mmol_l", "skin_to_liver_cm"]
+    table = imaged.dropna(subset=needed).reset_index(drop=True)
+    for start, column in enumerate(["sex", "alt_u_l", "usff_percent", "skin_to_liver_cm"]):
+        table.loc[3 * start : 3 * start + 2, column] = None
+    return table.assign(clinic=np.where(table.index < 3, 3, 1 + table.index % 2))
+
+
+def audit(job, table):
+    columns = {"clinic": {"column": "clinic", "type": "number"}}
+    safe, exact = (
+        job(cohort_of(table, columns=columns, disclosure={"enabled": on})) for on in (True, False)
+    )
+    return leaks(safe, exact, len(table))
+
+
+JOBS = {
+    "summaries": lambda cohort: summary(cohort, cohort.settings.disclosure),
+    "evaluate": lambda cohort: evaluate(cohort, {}),
+    "qus": lambda cohort: qus.train(cohort, QusOptions(repeats=1)).findings,
+    "mars": lambda cohort: mars.train(cohort, MarsOptions(features="age,clinic")).findings,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", JOBS)
+def test_no_subtraction_finds_the_three_who_differ(awkward, job):
+    assert audit(JOBS[job], awkward) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rule", "without", "job", "leak"),
+    [
+        ((Groups, "admit"), lambda *_: True, "evaluate", "accuracy_by_group leave a few"),
+        ((Groups, "admit"), lambda *_: True, "qus", "qus_models differ by a few people"),
+        ((Groups, "admit"), lambda *_: True, "mars", "mars_groups leave a few"),
+        ((Disclosure, "cuts"), lambda _, cuts, *__: sorted(cuts), "evaluate", "two cuts differ"),
+        ((Disclosure, "_parts"), lambda *given: given[-1], "summaries", "everyone but a few"),
+        ((Disclosure, "_parts"), lambda *given: given[-1], "summaries", "a few of their total"),
+    ],
+)
+def test_the_audit_misses_no_rule_that_is_turned_off(
+    awkward, monkeypatch, rule, without, job, leak
+):
+    monkeypatch.setattr(*rule, without)
+    assert leak in "; ".join(audit(JOBS[job], awkward))

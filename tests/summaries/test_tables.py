@@ -76,13 +76,18 @@ def test_an_ultrasound_study_needs_no_fli():
     [
         (["b"] * 20 + ["a"] * 11, {"by": ["own"]}, ["a", "b"]),
         (
-            ["a"] * 20 + ["Ms X"] * 10 + [None],
+            ["a"] * 20 + ["Ms X"] * 10 + ["Mr Y"] + [None] * 11,
             {"by": ["own"]},
             ["a", "(rare labels)", "(not known)"],
         ),
         ([11010] * 20 + [9] * 20, {"by": ["own"]}, ["9", "11010"]),
-        (np.arange(100) / 7, {"by": ["own"]}, ["(rare labels)"]),
-        ([-3, -2, 0.5], {"cuts": {"own": [0.5, -2]}}, ["under -2", "-2 to <0.5", "0.5 and over"]),
+        (["a"] * 20 + ["b"] * 20 + ["Ms X", None], {"by": ["own"]}, ["a", "b"]),
+        ([*np.arange(100) / 7, *[20] * 11], {"by": ["own"]}, ["20", "(rare labels)"]),
+        (
+            [-3, -2, 0.5] * 11,
+            {"cuts": {"own": [0.5, -2]}},
+            ["under -2", "-2 to <0.5", "0.5 and over"],
+        ),
     ],
 )
 def test_the_users_own_groups(values, settings, groups):

@@ -9,7 +9,7 @@ import pandas as pd
 from liverfat.disclosure import Disclosure
 from liverfat.evaluation.errors import AUROC
 from liverfat.evaluation.tabulating import SCORE, SIDES, percent, tabulate, with_interval
-from liverfat.evaluation.trial import FLI, RECALIBRATED, Trial, sides
+from liverfat.evaluation.trial import FLI, RECALIBRATED, Candidate, Trial, sides
 from liverfat.findings import Chart, Table
 from liverfat.partition import Floats, Mask
 from liverfat.stats.intervals import UNKNOWN, ratio
@@ -24,6 +24,15 @@ _POSITIVES = {
     "true_positives": "Cases at or above the cut",
     "false_positives": "Controls at or above the cut",
 }
+_WITHIN = dict(zip(_POSITIVES, SIDES, strict=True))
+_RATES = {
+    "sensitivity": "Percentage of cases at or above the cut",
+    "false_positive_rate": "Percentage of controls at or above the cut",
+}
+# Where there are too few people for every cut, the earlier ones are kept.
+TENS = (30, 60, 10, 20, 40, 50, 70, 80, 90)
+_CUTS = list(dict.fromkeys([*TENS, *range(5, 100, 5), *range(2, 101, 2)]))
+_EVERYBODY, _NOBODY = 0, 102
 _PRINTED = {
     "score": "Score",
     "cut": "At least",
@@ -37,8 +46,8 @@ _PRINTED = {
 }
 
 
-def _contrasts(trial: Trial) -> Iterator[tuple[str, str, Mask, Floats]]:
-    """Each contrast and score, with the truth and the score of the people concerned."""
+def _contrasts(trial: Trial) -> Iterator[tuple[str, Candidate, Mask, Mask]]:
+    """Each contrast and score, with the people concerned and which of those are cases."""
     codes = trial.band.codes
     contrasts = {STEATOSIS: (codes > 0, codes == 0)}
     if trial.reference:
@@ -48,30 +57,57 @@ def _contrasts(trial: Trial) -> Iterator[tuple[str, str, Mask, Floats]]:
     for name, (cases, controls) in contrasts.items():
         for each in trial.candidates:
             if each.name != RECALIBRATED:  # It ranks people as FLI does.
-                yield name, each.name, cases[cases | controls], each.score[cases | controls]
+                yield name, each, cases | controls, cases[cases | controls]
 
 
 def by_contrast(trial: Trial) -> Table:
+    contrasts = list(_contrasts(trial))
     return tabulate(
         trial.control,
         "auroc_by_band",
         "AUROC for steatosis and for each band",
         [
-            [*names, *sides(truth), *auroc(truth, score)]
-            for *names, truth, score in _contrasts(trial)
+            [name, each.name, *sides(truth), *auroc(truth, each.score[inside])]
+            for name, each, inside, truth in contrasts
         ],
         labels=_CONTRAST | SCORE,
         counts=SIDES,
         statistics=with_interval("auroc", "Area under the ROC curve (DeLong)"),
+        fixed_rows=True,
+        **trial.about([inside for _, _, inside, _ in contrasts]),
     )
 
 
-def _at_cuts(trial: Trial, cuts: range) -> list[list[Any]]:
-    return [
-        [contrast, name, cut, *sides(truth), *positives]
-        for contrast, name, truth, score in _contrasts(trial)
-        for cut, *positives in zip(cuts, *curve(truth, score, cuts), strict=True)
-    ]
+def _cuts(trial: Trial, contrast: str, score: Floats) -> list[int]:
+    """One set serves every table, so that their rows leave few people under no subtraction."""
+    cuts = trial.control.cuts(_CUTS, score[trial.steatosis], score[~trial.steatosis])
+    if contrast == STEATOSIS:
+        return cuts
+    bands = (score[inside] for inside in trial.bands.values())
+    return trial.control.cuts(sorted(cuts, key=_CUTS.index), *bands)
+
+
+def _at_cuts(trial: Trial) -> Iterator[list[Any]]:
+    """From the cut that nobody reaches to the one that everybody does."""
+    for contrast, each, inside, truth in _contrasts(trial):
+        cuts = [_NOBODY, *reversed(_cuts(trial, contrast, each.score)), _EVERYBODY]
+        for cut, *positives in zip(cuts, *curve(truth, each.score[inside], cuts), strict=True):
+            yield [contrast, each.name, cut, *sides(truth), *positives]
+
+
+def _sparse_cuts(trial: Trial) -> str:
+    if not trial.control.enabled:
+        return ""
+    return "A cut is left out if few cases or few controls lie between it and the next."
+
+
+def _rates(safe: pd.DataFrame) -> dict[str, Floats]:
+    """The ends of a curve are the same in every cohort, and need no counts."""
+    ends = [safe["cut"] == _NOBODY, safe["cut"] == _EVERYBODY]
+    return {
+        rate: np.select(ends, [0, 100], 100 * ratio(safe[part], safe[whole]))
+        for rate, (part, whole) in zip(_RATES, _WITHIN.items(), strict=True)
+    }
 
 
 def roc(trial: Trial) -> Table:
@@ -79,17 +115,13 @@ def roc(trial: Trial) -> Table:
         trial.control,
         "roc",
         "ROC curves",
-        _at_cuts(trial, range(102, -1, -2)),
+        list(_at_cuts(trial)),
         labels=_CONTRAST | SCORE | _CUT,
         counts=SIDES | _POSITIVES,
-        derived={
-            "sensitivity": "Percentage of cases at or above the cut",
-            "false_positive_rate": "Percentage of controls at or above the cut",
-        },
-        derive=lambda safe: {
-            "sensitivity": 100 * ratio(safe["true_positives"], safe["cases"]),
-            "false_positive_rate": 100 * ratio(safe["false_positives"], safe["controls"]),
-        },
+        within=_WITHIN,
+        derived=_RATES,
+        derive=_rates,
+        note=_sparse_cuts(trial),
         chart=Chart(
             *("line", "ROC curve", "false_positive_rate", "sensitivity"),
             *("100 − specificity (%)", "Sensitivity (%)"),
@@ -116,13 +148,21 @@ def _diagnostics(safe: pd.DataFrame) -> dict[str, Floats]:
 
 
 def cut_points(trial: Trial) -> Table:
+    rows = [
+        [score, cut, *counts]
+        for contrast, score, cut, *counts in _at_cuts(trial)
+        if contrast == STEATOSIS and cut in range(5, 100, 5)
+    ]
+    scores = [each.name for each in trial.candidates]
     return tabulate(
         trial.control,
         "cut_points",
         "Detecting steatosis at each cut-point",
-        [row for contrast, *row in _at_cuts(trial, range(5, 100, 5)) if contrast == STEATOSIS],
+        sorted(rows, key=lambda row: (scores.index(row[0]), row[1])),
         labels=SCORE | _CUT,
         counts=SIDES | _POSITIVES,
+        within=_WITHIN,
+        note=_sparse_cuts(trial),
         derived={
             "positive_percent": "Percentage of everyone at or above the cut",
             **with_interval("sensitivity", "Percentage of cases at or above the cut"),
@@ -149,34 +189,51 @@ def _shared(known: Mapping[str, Mask]) -> tuple[list[str], Mask]:
     return names, everyone
 
 
-def rankings(truth: Mask, scores: Mapping[str, Floats], control: Disclosure) -> list[Table]:
-    """Every steatosis score on the same people and, if that leaves some out, on all its own."""
-    known = {name: ~np.isnan(score) for name, score in scores.items()}
-    if not (known := {name: has for name, has in known.items() if has.any()}):
-        return []
+def rankings(
+    truth: Mask, scores: Mapping[str, Floats], described: Mapping[str, Mask], control: Disclosure
+) -> list[Table]:
+    """Every steatosis score on the same people and, if that leaves some out, on all its own.
 
-    def table(name: str, title: str, groups: Mapping[str, Mask], **options: Any) -> Table:
+    `described` gives the people in whom other tables show a score's AUROC.
+    """
+    known = {name: ~np.isnan(score) for name, score in scores.items()}
+    if not (known := {name: has for name, has in known.items() if control.enough(has.sum())}):
+        return []
+    for name in known.keys() & described.keys():
+        if control.too_alike((known[name] ^ described[name]).sum()):
+            known[name] = described[name]
+    nobody = np.zeros(len(truth), bool)
+    groups = {name: control.groups(described.get(name, nobody)) for name in known}
+
+    def table(name: str, title: str, who: Mapping[str, Mask], **options: Any) -> Table:
         rows: list[list[Any]] = []
-        for each, inside in groups.items():
+        for each, inside in who.items():
             score, gain = scores[each], UNKNOWN
-            if each != FLI and FLI in known:
+            if each != FLI and FLI in known and groups[each].admit(inside):
                 both = inside & known[FLI]
-                gain = auroc_difference(truth[both], score[both], scores[FLI][both])
+                enough = not any(map(control.hides, sides(truth[both])))
+                if enough and groups[each].admit(both) and groups[FLI].admit(both):
+                    gain = auroc_difference(truth[both], score[both], scores[FLI][both])
             rows.append([each, *sides(truth[inside]), *auroc(truth[inside], score[inside]), *gain])
-        rows.sort(key=lambda row: -np.nan_to_num(row[3]))
         gains = with_interval("gain", "Its AUROC less FLI's, in those of them who have FLI")
         options |= {"labels": SCORE, "counts": SIDES, "statistics": AUROC | gains}
-        return tabulate(control, name, title, rows, **options)
+        options |= {"who": list(who.values()), "groups": [groups[each] for each in who]}
+        return tabulate(control, name, title, rows, ranked_by="auroc", **options)
 
     names, everyone = _shared(known)
+    if FLI in described and control.too_alike((everyone ^ described[FLI]).sum()):
+        everyone = described[FLI]
+        names = [name for name in known if known[name][everyone].all()]
     title = "Steatosis scores ranked on the same people"
     chart = Chart("ranks", title, "auroc", "score", "AUROC", "", low="auroc_low", high="auroc_high")
     left_out = ", ".join(name for name in known if name not in names)
-    note = left_out and f"Too few of these people have {left_out}: see the next table."
-    groups = dict.fromkeys(names, everyone)
-    tables = [table("ranking", title, groups, chart=chart, note=note, headline=True)]
-    if any((has != everyone).any() for has in known.values()):
+    note = left_out and f"Not enough of these people have {left_out}: see the next table."
+    who = dict.fromkeys(names, everyone)
+    tables = [table("ranking", title, who, chart=chart, note=note, headline=True)]
+    if any(control.enough((has != everyone).sum()) for has in known.values()) or left_out:
         title = "Each steatosis score in everyone who has it"
         note = "The rows describe different people, so compare their gains and not their AUROCs."
+        if control.enabled:
+            note += " A score or gain is left out if it is shown elsewhere for almost these people."
         tables.append(table("ranking_all_available", title, known, note=note))
     return tables

@@ -10,6 +10,7 @@ from liverfat.evaluation.tabulating import (
     PARTICIPANTS,
     SCORE,
     SIDES,
+    WHOLE,
     percent,
     tabulate,
     with_interval,
@@ -66,6 +67,7 @@ def overall(trial: Trial) -> Table:
         counts=SIDES,
         statistics=AUROC | (_FIT if trial.reference else {}),
         headline=True,
+        fixed_rows=True,
         note=f"{RECALIBRATED} is FLI put on the reference's scale by isotonic regression, out of "
         "fold. It shows how much of a gain in error is only a change of scale."
         if trial.reference
@@ -119,25 +121,30 @@ def by_fold(trial: Trial) -> Table:
         labels=SCORE | {"fold": "The held-out fold, or the mean of the folds"},
         counts=PARTICIPANTS,
         statistics=_FIT,
+        who=[*folds, trial.everyone] * len(trial.candidates),
     )
 
 
 def by_band(trial: Trial) -> Table:
-    rows = []
+    rows, who = [], []
     fli_error = np.abs(trial.people["fli"] - trial.target)
-    for band, inside in ({"all": np.ones(len(fli_error), bool)} | trial.bands).items():
+    for band, inside in ({"all": trial.everyone} | trial.bands).items():
         for each in trial.candidates:
             closer = np.abs(each.score - trial.target) < fli_error
             counts = inside.sum(), np.nan if each.name == FLI else closer[inside].sum()
             spread = _spread(trial.target[inside], each.score[inside])
-            rows.append([band, each.name, *counts, *spread])
+            rows.append([band, each.name, None if band == "all" else "band", *counts, *spread])
+            who.append(inside)
     return tabulate(
         trial.control,
         "accuracy_by_band",
         "Error in each band of the reference, and the share closer than FLI",
         rows,
-        labels={"band": "The reference's band"} | SCORE,
+        labels={"band": "The reference's band"} | SCORE | {WHOLE: ""},
         counts=PARTICIPANTS | {"closer": "People for whom the score is closer than FLI"},
+        within={"closer": "participants"},
+        wholes=[[WHOLE, "score"]],
+        **trial.about(who),
         statistics=_SPREAD,
         derived=with_interval("closer_percent", "Their share"),
         derive=lambda safe: percent("closer_percent", safe["closer"], safe["participants"]),
@@ -186,7 +193,7 @@ def against_reference(trial: Trial) -> list[Table]:
 
 
 def bland_altman(trial: Trial) -> list[Table]:
-    rows, people = [], []
+    rows, people, who, groups = [], [], [], []
     limits = {
         "bias": "Mean difference over everyone",
         "lower_limit": "Lower limit of agreement over everyone: bias less 1.96 SD",
@@ -196,8 +203,11 @@ def bland_altman(trial: Trial) -> list[Table]:
         whole = agreement.bland_altman(trial.target, each.score)
         middle, difference = (trial.target + each.score) / 2, each.score - trial.target
         start = np.minimum(middle // _BIN_WIDTH * _BIN_WIDTH, 100 - _BIN_WIDTH)
+        bins = trial.control.groups(trial.everyone)
         for edge in range(0, 100, _BIN_WIDTH):
             inside = start == edge
+            who.append(inside)
+            groups.append(bins)
             own = agreement.bland_altman(trial.target[inside], each.score[inside])
             rows.append([each.name, edge + _BIN_WIDTH / 2, inside.sum(), *own, *whole])
         person = {"score": each.name, "mean": middle, "difference": difference}
@@ -218,6 +228,8 @@ def bland_altman(trial: Trial) -> list[Table]:
             "high": "That mean plus 1.96 SD",
         }
         | limits,
+        who=who,
+        groups=groups,
         chart=Chart("points", title, *axes, low="low", high="high", **look),
         note="Whiskers hold about 95% of a bin. Lines are the bias and the limits of agreement.",
         shown=False,

@@ -1,14 +1,17 @@
 """Whether accuracy, intervals and probabilities hold for each kind of participant."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from liverfat.evaluation.discrimination import TENS
 from liverfat.evaluation.errors import AUROC
 from liverfat.evaluation.tabulating import (
     PARTICIPANTS,
     SCORE,
     SIDES,
+    WHOLE,
     percent,
     tabulate,
     with_interval,
@@ -27,7 +30,6 @@ _RANGES = {
     "age": Bands(("under 40", "40 to 49", "50 to 59", "60 to 69", "70 or more"), (40, 50, 60, 70)),
     "bmi": Bands(("under 25", "25 to under 30", "30 to under 35", "35 or more"), (25, 30, 35)),
 }
-_PROBABILITY_BINS = 10
 
 
 def _groups(trial: Trial) -> Iterator[tuple[str, Mask]]:
@@ -46,26 +48,34 @@ def _groups(trial: Trial) -> Iterator[tuple[str, Mask]]:
         yield "Inputs: some missing", lacks
 
 
+def _divided_by(group: str) -> str | None:
+    """The variable in a label such as "Sex: female"."""
+    return group.rpartition(":")[0] or None
+
+
 def subgroups(trial: Trial) -> Table:
-    rows = []
+    rows, who = [], []
     for group, inside in _groups(trial):
         truth = trial.steatosis[inside]
         for each in trial.candidates:
             score = each.score[inside]
-            row = [group, each.name, *sides(truth), *auroc(truth, score)]
+            row = [group, each.name, _divided_by(group), *sides(truth), *auroc(truth, score)]
             if trial.reference:
                 target = trial.target[inside]
                 row += [mae(target, score), bland_altman(target, score).bias]
             if each.name != RECALIBRATED:
                 rows.append(row)
+                who.append(inside)
     errors = {"mae": "Mean absolute error, in points", "bias": "Mean of score less reference"}
     return tabulate(
         trial.control,
         "accuracy_by_group",
         "Accuracy by sex, age, BMI, ethnicity, diabetes and missing inputs",
         rows,
-        labels={"group": "The group"} | SCORE,
+        labels={"group": "The group"} | SCORE | {WHOLE: ""},
         counts=SIDES,
+        wholes=[[WHOLE, "score"]],
+        **trial.about(who),
         statistics=AUROC | (errors if trial.reference else {}),
         note="People of one BMI class are more alike than a whole cohort, so AUROC is lower there.",
         chart=Chart(
@@ -78,24 +88,29 @@ def subgroups(trial: Trial) -> Table:
 
 
 def coverage(trial: Trial) -> Table:
-    rows = []
+    rows, who = [], []
     for model in trial.models:
         assert model.interval
         low, high = model.interval
         covered = (low <= trial.target) & (trial.target <= high)
         bands = members(FLI_BANDS(model.score)).items()
-        groups = [("All", np.ones(len(low), bool))]
+        groups = [("All", trial.everyone)]
         groups += [(f"Predicted band: {band}", inside) for band, inside in bands]
         for group, inside in [*groups, *_groups(trial)]:
             width = ratio((high - low)[inside].sum(), inside.sum())
-            rows.append([model.name, group, inside.sum(), covered[inside].sum(), width])
+            counts = inside.sum(), covered[inside].sum()
+            rows.append([model.name, group, _divided_by(group), *counts, width])
+            who.append(inside)
     return tabulate(
         trial.control,
         "interval_coverage",
         "How often the 90% prediction interval holds the reference",
         rows,
-        labels=SCORE | {"group": "The group"},
+        labels=SCORE | {"group": "The group", WHOLE: ""},
         counts=PARTICIPANTS | {"covered": "People whose mapped reference is in their interval"},
+        within={"covered": "participants"},
+        wholes=[[WHOLE, "score"]],
+        who=who,
         statistics={"width": "Mean width of the interval, in points"},
         derived=with_interval("coverage", "Percentage covered"),
         derive=lambda safe: percent("coverage", safe["covered"], safe["participants"]),
@@ -109,11 +124,10 @@ def calibration(trial: Trial) -> Sequence[Table]:
             continue
         line = *calibration_slope(truth, chance), *calibration_intercept(truth, chance)
         summary.append([each.name, *sides(truth), *line, brier(truth, chance)])
-        tenth = np.minimum(chance * _PROBABILITY_BINS // 1, _PROBABILITY_BINS - 1)
-        for number in range(_PROBABILITY_BINS):
-            inside = tenth == number
+        tens = np.minimum(chance * 10 // 1, 9) * 10
+        for start, end in pairwise([0, *trial.control.cuts(TENS, tens[truth], tens[~truth]), 100]):
+            inside = (start <= tens) & (tens < end)
             expected = 100 * ratio(chance[inside].sum(), inside.sum())
-            start = number * 100 // _PROBABILITY_BINS
             curve.append([each.name, start, inside.sum(), truth[inside].sum(), expected])
     title = "Calibration of the probability of steatosis"
     return [
@@ -124,6 +138,7 @@ def calibration(trial: Trial) -> Sequence[Table]:
             summary,
             labels=SCORE,
             counts=SIDES,
+            fixed_rows=True,
             statistics={
                 **with_interval("slope", "1 is ideal; under 1, probabilities are too extreme"),
                 **with_interval("intercept", "0 is ideal; under 0, they are too high on the whole"),
@@ -136,8 +151,9 @@ def calibration(trial: Trial) -> Sequence[Table]:
             "calibration_curve",
             "Predicted and observed steatosis",
             curve,
-            labels=SCORE | {"bin": "Start of a ten-point bin of the probability, in percent"},
+            labels=SCORE | {"bin": "Start of a bin of probability, in percent; sparse bins merge"},
             counts=PARTICIPANTS | {"cases": "People with steatosis"},
+            within={"cases": "participants"},
             statistics={"predicted": "Mean probability, in percent"},
             derived=with_interval("observed", "Percentage with steatosis"),
             derive=lambda safe: percent("observed", safe["cases"], safe["participants"]),

@@ -32,6 +32,8 @@ def importance(trial: Trial) -> Table:
     for model in trial.models:
         total = sum(max(loss, 0) for loss in model.losses.values())
         for name, loss in sorted(model.losses.items(), key=lambda item: -item[1]):
+            if trial.control.hides(np.isfinite(trial.people[name]).sum()):
+                continue
             share = 100 * ratio(max(loss, 0), total)
             rows.append([model.name, title_of(name), len(trial.people), loss, share])
     title = "Importance of each feature"

@@ -168,7 +168,7 @@ def _effects(model: MarsModel, control: Disclosure, people: Columns | None) -> l
     levels: list[tuple[str, str, float]] = []
     for feature in model.features:
         at = _positions(model, feature)
-        estimates = model.predict(some | {feature.name: at[None]}).mean(axis=0).round(2)
+        estimates = model.predict(some | {feature.name: at[None]}).mean(axis=0)
         labels = [feature.label] * len(at)
         if feature.levels:
             levels += zip(labels, feature.levels, estimates, strict=True)
@@ -186,6 +186,7 @@ def _effects(model: MarsModel, control: Disclosure, people: Columns | None) -> l
             "model",
             pd.DataFrame(rows, columns=list(columns)),
             columns,
+            statistics=["fli_mars"],
             note=f"The mean estimate for {over}, with one predictor set to each value in turn. "
             "These describe the equation; they are not the effects of changing a predictor.",
             chart=chart,

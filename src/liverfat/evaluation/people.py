@@ -45,9 +45,9 @@ def _known(values: Floats) -> Floats:
 
 
 def described(trial: Trial) -> list[str]:
-    """The paper's variables and the models' features, where anyone has them."""
+    """The paper's variables and the models' features, where enough people have them."""
     names = dict.fromkeys([*DESCRIBED, *(name for model in trial.models for name in model.losses)])
-    return [name for name in names if len(_known(trial.people[name]))]
+    return [name for name in names if trial.control.enough(len(_known(trial.people[name])))]
 
 
 def _tests(samples: Sequence[Floats]) -> tuple[float, float]:
@@ -89,7 +89,7 @@ def characteristics(trial: Trial) -> list[Table]:
         if _is_flag(name):
             flags += [[_label(name), band, len(x), x.sum()] for band, x in samples.items()]
             continue
-        tests = _tests(list(samples.values()))
+        tests = _tests([x for x in samples.values() if not trial.control.hides(len(x))])
         for band, x in samples.items():
             quartiles = [
                 np.quantile(x, share) if trial.control.allows_quantile(len(x), share) else np.nan
@@ -108,6 +108,8 @@ def characteristics(trial: Trial) -> list[Table]:
         numbers,
         labels=_VARIABLE | _BAND,
         counts=PARTICIPANTS,
+        wholes=["variable"],
+        fixed_rows=True,
         statistics=quartile_names | p_values,
         section="distributions",
         view=partial(_side_by_side, "{median:.4g} ({q1:.4g}, {q3:.4g})", list(p_values)),
@@ -121,6 +123,9 @@ def characteristics(trial: Trial) -> list[Table]:
         flags,
         labels=_VARIABLE | _BAND,
         counts=PARTICIPANTS | _FLAGGED,
+        within={"with_it": "participants"},
+        wholes=["variable"],
+        fixed_rows=True,
         derived={"percent": "Their share", "p_chi_square": "Pearson's test, on the counts shown"},
         derive=lambda safe: {
             "percent": 100 * ratio(safe["with_it"], safe["participants"]),
@@ -138,17 +143,19 @@ def correlations(trial: Trial) -> Table:
         known = ~np.isnan(trial.people[name])
         values, fat = trial.people[name][known], trial.people[trial.measure][known]
         rarer = min(values.sum(), (1 - values).sum()) if _is_flag(name) else np.nan
-        r, rho = pearson(values, fat), pearson(stats.rankdata(values), stats.rankdata(fat))
+        r = pearson(values, fat, trial.control.size(len(values)))
+        rho = pearson(stats.rankdata(values), stats.rankdata(fat))
         rows.append([_label(name), len(values), rarer, *r, rho.value])
     title = "Correlation of each variable with the reference"
     return tabulate(
         trial.control,
         "correlations",
         title,
-        sorted(rows, key=lambda row: -np.nan_to_num(row[3])),
+        rows,
         labels=_VARIABLE,
         counts=PARTICIPANTS | {"rarer_answer": "People with a yes/no variable's rarer answer"},
         statistics=with_interval("r", "Pearson's correlation") | {"spearman": "Spearman's"},
+        ranked_by="r",
         section="model",
         chart=Chart("ranks", title, "r", "variable", "Pearson's r", "", low="r_low", high="r_high"),
         shown=False,
@@ -184,7 +191,7 @@ def imaged_against_others(trial: Trial, cohort: Cohort) -> list[Table]:
     names = described(trial)
     count = partial(_moments, names, trial.measure)
     others = np.sum(cohort.map(count, [*names, trial.measure], "Comparing the imaged"), axis=0)
-    if not others.any():
+    if not trial.control.enough(others[:, 0].max(initial=0)):
         return []
     rows = []
     for name, theirs in zip(names, others, strict=True):
@@ -205,6 +212,7 @@ def imaged_against_others(trial: Trial, cohort: Cohort) -> list[Table]:
         rows,
         labels=_VARIABLE,
         counts=both("", "People with a value") | both("_with_it", _FLAGGED["with_it"]),
+        within={f"{group}_with_it": group for group in ("imaged", "others")},
         statistics=both("_mean", "Mean, or share that is yes") | both("_sd", "Standard deviation"),
         derived={"difference": "Imaged less others, in pooled standard deviations"},
         derive=_standardised,

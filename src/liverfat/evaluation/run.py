@@ -11,7 +11,7 @@ from liverfat.evaluation import mars, qus
 from liverfat.evaluation.assess import assess, definition, gather, index_scores, rows_fingerprint
 from liverfat.evaluation.discrimination import rankings
 from liverfat.evaluation.importance import shuffling_losses
-from liverfat.evaluation.trial import Candidate, Trial, band_of, measure_of
+from liverfat.evaluation.trial import FLI, Candidate, Trial, band_of, measure_of
 from liverfat.findings import Findings
 from liverfat.indices.logic import all_measured
 from liverfat.indices.measures import Measures
@@ -21,6 +21,7 @@ from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.reference import KNOTS, Reference
 from liverfat.models.mars.model import MarsModel
 from liverfat.models.qus.model import QusModel
+from liverfat.partition import Mask
 from liverfat.scoring import as_trained, check_model, takes_panel
 from liverfat.sources.cohort import Cohort
 from liverfat.stats.folds import stratified_folds
@@ -94,6 +95,7 @@ def _judge(
     # A model that takes another assay of triglycerides has an FLI of its own, and needs that too.
     judged = all_measured(imaged["fli"], *(given(model, imaged)["fli"] for model in ours.values()))
     people = Measures(imaged.people.take(judged))
+    described: dict[str, Mask] = {}
     if len(people) < FEWEST_EVALUATED or control.hides(len(people)):
         findings = Findings(
             notices=[
@@ -110,10 +112,14 @@ def _judge(
         findings = assess(trial, cohort, "")
         for name, fli_plus in ours.items():
             findings.answer[:0] = _caveats(cohort, name, fli_plus, trial)
+        described = dict.fromkeys([FLI, *ours], judged)
     scores = index_scores(cohort, imaged)
     for name, model in models.items():
         scores[name] = np.asarray(model.score(given(model, imaged)).columns[model.score_name])
-    findings.tables[1:1] = rankings(band_of(imaged, reference).codes > 0, scores, control)
+        if isinstance(model, QusModel):  # Its own tables give its AUROC in everyone who has it.
+            described[name] = all_measured(scores[name])
+    steatosis = band_of(imaged, reference).codes > 0
+    findings.tables[1:1] = rankings(steatosis, scores, described, control)
     return findings
 
 

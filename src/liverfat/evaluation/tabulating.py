@@ -13,6 +13,8 @@ from liverfat.stats.intervals import ratio, wilson
 SCORE = {"score": "The score"}
 PARTICIPANTS = {"participants": "People counted"}
 SIDES = {"cases": "People with the condition", "controls": "People without it"}
+# A label that is not exported. Rows that share it, and their score, divide everyone between them.
+WHOLE = "divided_by"
 
 
 def with_interval(name: str, meaning: str) -> dict[str, str]:
@@ -47,10 +49,9 @@ def tabulate(
     statistics = statistics or {}
     frame = pd.DataFrame(rows, columns=[*labels, *counts, *statistics])
     frame = frame.astype(dict.fromkeys([*counts, *statistics], float))
-    if control.enabled:
-        # In full, a mean or an AUROC is a fraction whose denominator is an exact count.
-        for column in statistics:
-            frame[column] = [float(f"{value:.3g}") for value in frame[column]]
     columns = {**labels, **counts, **statistics, **(derived or {})}
+    columns = {column: meaning for column, meaning in columns.items() if column != WHOLE}
     options |= {"counts": list(counts), "statistics": list(statistics)}
+    if SIDES.keys() <= counts.keys():
+        options["sides"] = list(SIDES)
     return control.table(name, title, section, frame, columns, **options)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 
-from liverfat.disclosure import Disclosure
+from liverfat.disclosure import Disclosure, Groups
 from liverfat.indices.logic import REFERENCE_BANDS
 from liverfat.indices.measures import Measures
 from liverfat.models.fli_plus.reference import Reference
@@ -41,6 +41,18 @@ class Trial:
     models: Sequence[Candidate]
     fold: NDArray[np.intp]
     control: Disclosure
+
+    @property
+    def everyone(self) -> Mask:
+        return np.ones(len(self.people), bool)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return self.control.groups(self.everyone)
+
+    def about(self, who: Sequence[Mask]) -> dict[str, object]:
+        """Tells a table who is in each row. No row of another table may leave few of them."""
+        return {"who": who, "groups": [self._groups] * len(who)}
 
     @property
     def measure(self) -> str:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr
 
 from liverfat.partition import Floats
 from liverfat.stats.intervals import UNKNOWN, Z95, Estimate, ratio
@@ -32,10 +33,11 @@ def adjusted_r2(reference: Floats, score: Floats, predictors: int) -> float:
     return float(1 - (1 - r2(reference, score)) * ratio(len(score) - 1, freedom))
 
 
-def pearson(x: Floats, y: Floats) -> Estimate:
+def pearson(x: Floats, y: Floats, people: int | None = None) -> Estimate:
+    """The interval is as for a sample of `people`, if that is given."""
     if len(x) < 4 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return UNKNOWN
-    return fisher(float(np.corrcoef(x, y)[0, 1]), len(x))
+    return fisher(float(np.corrcoef(x, y)[0, 1]), people or len(x))
 
 
 def fisher(r: float, people: int) -> Estimate:
@@ -43,6 +45,13 @@ def fisher(r: float, people: int) -> Estimate:
     with np.errstate(divide="ignore"):
         _, low, high = np.tanh(Estimate.normal(np.arctanh(r), (people - 3) ** -0.5))
     return Estimate(r, float(low), float(high))
+
+
+def correlation_p(r: float, people: int) -> float:
+    """The two-sided test that a correlation is zero."""
+    with np.errstate(divide="ignore"):
+        t = abs(r) * np.sqrt(np.divide(people - 2, 1 - r**2))
+    return float(2 * stdtr(people - 2, -t))
 
 
 class BlandAltman(NamedTuple):

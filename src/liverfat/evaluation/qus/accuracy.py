@@ -1,18 +1,24 @@
 """Correlation, agreement and discrimination against MRI."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
-from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, Predictions, over_repeats
+from liverfat.disclosure import Disclosure, Groups
+from liverfat.evaluation.qus.predictions import (
+    MODEL,
+    REFERENCE,
+    Predictions,
+    left_out_note,
+    over_repeats,
+)
 from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.indices.logic import STEATOSIS_GRADES
 from liverfat.partition import Floats
-from liverfat.stats.agreement import fisher, pearson, rmse
+from liverfat.stats.agreement import correlation_p, fisher, pearson, rmse
 from liverfat.stats.icc import icc
 from liverfat.stats.roc import auroc
 
@@ -32,42 +38,46 @@ def _agreement(fat: Floats, score: Floats, people: int) -> list[float]:
         return [np.nan] * len(_AGREEMENT)
     r = np.float64(over_repeats(pearson, fat, score)[0])
     _, low, high = fisher(r, people)
-    with np.errstate(divide="ignore"):
-        p_value = 2 * stdtr(people - 2, -abs(r) * np.sqrt((people - 2) / (1 - r**2)))
     least = 0 if low < 0 < high else min(low**2, high**2)
     return [
-        *(r, low, high, p_value, r**2, least, max(low**2, high**2)),
+        *(r, low, high, correlation_p(r, people), r**2, least, max(low**2, high**2)),
         *over_repeats(partial(icc, people=people), fat, score),
         float(over_repeats(rmse, fat, score)),
     ]
 
 
+def _records(predicted: Predictions, control: Disclosure) -> dict[str, Groups]:
+    """One model's rows cannot be subtracted from another's, so each has its own record."""
+    return {model: control.groups(predicted.having(model)) for model in predicted.models}
+
+
 def agreement(predicted: Predictions, control: Disclosure, prefix: str) -> Table:
     high = STEATOSIS_GRADES(predicted.fat).codes >= 2
-    rows = []
-    for model in predicted.models:
-        fat, score = predicted.columns(REFERENCE, model)
-        rows.append([EVERYONE, model, fat.shape[1], *_agreement(fat, score, fat.shape[1])])
-        halves = [predicted.columns(REFERENCE, model, among=half) for half in (~high, high)]
-        sizes = [fat.shape[1] for fat, _ in halves]
-        shown = control.counts(sizes)
-        # With everyone's figures known, those of one half would give a hidden half's away.
-        shown = np.zeros(2) if np.isnan(shown).any() else shown
-        for name, half, size, people in zip(("S0–S1", "S2–S3"), halves, sizes, shown, strict=True):
-            rows.append([name, model, size, *_agreement(half[0], half[1], int(people))])
+    bands = {EVERYONE: predicted.having(REFERENCE), "S0–S1": ~high, "S2–S3": high}
+    records = _records(predicted, control)
+    rows, who, groups = [], [], []
+    for (name, among), model in product(bands.items(), predicted.models):
+        fat, score = predicted.columns(REFERENCE, model, among=among)
+        people = fat.shape[1]
+        rows.append([name, model, people, *_agreement(fat, score, control.size(people))])
+        who.append(predicted.having(model) & among)
+        groups.append(records[model])
     columns = {"grades": "Steatosis grades by MRI"} | MODEL | PARTICIPANTS | _AGREEMENT
     frame = pd.DataFrame(rows, columns=list(columns))
     note = "Within a band of PDFF the range is narrow, so every model correlates less."
     if control.enabled:
-        note += " A band's intervals and p-values use its rounded count."
+        note += " Intervals and p-values use the rounded count." + left_out_note(control)
     return control.table(
         f"{prefix}_agreement",
         f"Ultrasound against MRI {predicted.setting}",
         "accuracy",
-        frame.sort_values("grades", kind="stable"),
+        frame,
         columns,
         counts=["participants"],
         statistics=list(_AGREEMENT),
+        who=who,
+        groups=groups,
+        fixed_rows=True,
         note=note,
         chart=Chart(
             *("ranks", "Agreement with MRI (ICC)", "icc", "model", "ICC", ""),
@@ -86,16 +96,16 @@ def _cuts_side_by_side(safe: pd.DataFrame) -> pd.DataFrame:
 
 
 def discrimination(predicted: Predictions, control: Disclosure, prefix: str) -> Table:
-    rows = []
+    records = _records(predicted, control)
+    rows, who, groups = [], [], []
     for grade, cut in enumerate(STEATOSIS_GRADES.reach, start=1):
         for model in predicted.models:
             fat, score = predicted.columns(REFERENCE, model)
             truth = STEATOSIS_GRADES(fat[0]).codes >= grade
             cases, controls = int(truth.sum()), int((~truth).sum())
             found = over_repeats(partial(auroc, truth), score)
-            if control.enabled:
-                # AUROC is a whole number of pairs over cases × controls: hide that denominator.
-                found = found.round(int(np.log10(max(cases * controls, 100))))
+            who.append(predicted.having(model) & (STEATOSIS_GRADES(predicted.fat).codes >= grade))
+            groups.append(records[model])
             rows.append([f"S{grade} (PDFF ≥ {cut:g}%)", model, cases, controls, *found])
     statistics = with_interval("auroc", "Area under the ROC curve, with DeLong's interval")
     counts = {"cases": "People at or above the cut", "controls": "People below it"}
@@ -107,6 +117,10 @@ def discrimination(predicted: Predictions, control: Disclosure, prefix: str) -> 
         pd.DataFrame(rows, columns=list(columns)),
         columns,
         counts=list(counts),
+        sides=list(counts),
+        who=who,
+        groups=groups,
+        fixed_rows=True,
         statistics=list(statistics),
         view=_cuts_side_by_side,
     )

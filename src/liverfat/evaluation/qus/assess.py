@@ -76,6 +76,7 @@ def assess(
     predicted: Predictions, control: Disclosure, prefix: str, *, fair: bool = True
 ) -> Findings:
     """`fair` says that the predictions are not known to be of the models' own training rows."""
+    predicted = predicted.distinct(control)
     accuracy = agreement(predicted, control, prefix)
     paired = comparisons(predicted, control, prefix, fair=fair)
     tables = [
@@ -96,8 +97,8 @@ def judge(cohort: Cohort, model: QusModel) -> Findings:
     if not cohort.variables.issuperset(PAIRED):
         return Findings()
     people = gather_pairs(cohort)
-    if len(people) < FEWEST_JUDGED:
-        return Findings(answer=["Too few people have both ultrasound and PDFF to compare the two."])
+    if len(people) < FEWEST_JUDGED or control.hides(len(people)):
+        return Findings(notices=["Too few people have both ultrasound and PDFF to compare them."])
     curve, chosen = model.curve, model.compound.upper()
     parts = label(INPUTS, exponential=False), label(curve.exponential.inputs, exponential=True)
     scores = {chosen: percent(curve(people)), parts[0]: percent(curve.linear(people))}

@@ -1,15 +1,17 @@
 """Bland-Altman limits, and the scatter plots: in bins, and by person if the settings allow."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from liverfat.disclosure import Disclosure
+from liverfat.disclosure import Disclosure, Groups
 from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, VENDOR, Predictions, over_repeats
 from liverfat.evaluation.tabulating import PARTICIPANTS
 from liverfat.findings import Chart, Table
 from liverfat.stats.agreement import bland_altman
 
-MOST_BINS = 12
+MOST_BINS, FEWEST_IN_BIN = 12, 10
 _LIMITS = {
     "bias": "Mean of the model less the comparator, in percentage points of fat",
     "lower_limit": "Lower limit of agreement: bias less 1.96 SD",
@@ -42,21 +44,24 @@ def _scatter(
     columns: dict[str, str],
     chart: Chart,
     control: Disclosure,
+    bins: pd.Series,
+    groups: Groups,
 ) -> list[Table]:
-    """Means in equal bins along the chart's x axis, and the people themselves if allowed."""
-    smallest = max(control.hide_up_to + 1, 10) if control.enabled else 10
-    bins = np.clip(len(people) // smallest, 1, MOST_BINS)
-    ranks = people[chart.x].rank(method="first") - 1
-    groups = people.groupby(ranks * bins // len(people))
+    """The means of those `people` in each of everyone's `bins`, and the people if allowed."""
+    by_bin = people.groupby(bins)
+    who = [bins.index.isin(rows) for rows in by_bin.groups.values()]
     binned = control.table(
         name,
         f"{chart.title}, in bins",
         "accuracy",
-        groups.mean().round(1).assign(participants=groups.size()),
+        by_bin.mean().assign(participants=by_bin.size()),
         {key: f"{meaning} (mean of the bin)" for key, meaning in columns.items()} | PARTICIPANTS,
         counts=["participants"],
         statistics=list(columns),
-        note="Each point is the mean of a bin of people, who scatter far more widely than it does.",
+        who=who,
+        groups=[groups] * len(who),
+        note="Each point is the mean of some people with similar estimates, who scatter far more "
+        "widely than it does.",
         chart=chart,
         shown=False,
     )
@@ -72,14 +77,20 @@ def plots(predicted: Predictions, control: Disclosure, prefix: str) -> list[Tabl
     title = f"MRI against the {model} estimate"
     chart = Chart("points", title, "estimate", "pdff", x, y, diagonal=True)
     people = pd.DataFrame({"estimate": score[0], "pdff": fat[0]})
-    tables = _scatter(f"{prefix}_calibration", people, {"estimate": x, "pdff": y}, chart, control)
+    # Every plot has the same bins, since those of two plots could differ by one person.
+    count = np.clip(len(people) // max(control.support, FEWEST_IN_BIN), 1, MOST_BINS)
+    bins = (people["estimate"].rank(method="first") - 1) * count // len(people)
+    groups = control.groups(predicted.having(model))
+    scatter = partial(_scatter, control=control, bins=bins, groups=groups)
+    tables = scatter(f"{prefix}_calibration", people, {"estimate": x, "pdff": y}, chart)
     for against in [REFERENCE, *[VENDOR] * (VENDOR in predicted.models)]:
         other, score = predicted.columns(against, model)
         x, y = f"Mean of {model} and {against} (%)", f"{model} less {against} (points)"
         title = f"Bland–Altman plot of {model} and {against}"
         chart = Chart("points", title, "mean", "difference", x, y, rules=tuple(_LIMITS))
         people = pd.DataFrame({"mean": (score + other)[0] / 2, "difference": (score - other)[0]})
+        people.index = np.flatnonzero(predicted.having(against))
         people[list(_LIMITS)] = over_repeats(bland_altman, other, score)
         name = f"{prefix}_bland_altman_{against.lower()}"
-        tables += _scatter(name, people, {"mean": x, "difference": y} | _LIMITS, chart, control)
+        tables += scatter(name, people, {"mean": x, "difference": y} | _LIMITS, chart)
     return tables

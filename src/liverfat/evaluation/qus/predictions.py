@@ -1,10 +1,12 @@
 """What an ultrasound evaluation is given, and the column names that its tables share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from liverfat.disclosure import Disclosure
+from liverfat.indices.logic import all_measured
 from liverfat.partition import Floats, Mask
 
 REFERENCE = "PDFF"
@@ -39,5 +41,34 @@ class Predictions:
         """The named scores (or `REFERENCE`), as repeats by the people who have them all."""
         named = {**self.scores, REFERENCE: self.fat}
         arrays = np.broadcast_arrays(*(np.atleast_2d(named[name]) for name in names))
-        rows = ~np.isnan(arrays).any(axis=(0, 1)) & among
-        return [array[:, rows] for array in arrays]
+        return [array[:, self.having(*names) & among] for array in arrays]
+
+    def having(self, *names: str) -> Mask:
+        """The people who have all of these scores, in every repeat."""
+        named = {**self.scores, REFERENCE: self.fat}
+        return all_measured(*(repeat for name in names for repeat in np.atleast_2d(named[name])))
+
+    def distinct(self, control: Disclosure) -> "Predictions":
+        """Without the models that differ from another in few people, or in few predictions.
+
+        The difference between two such models' rows would describe those people.
+        """
+        groups = control.groups(self.having(REFERENCE))
+        kept: list[str] = []
+        for name in sorted(self.models, key=lambda name: name != self.chosen):
+            unlike = (~np.isclose(*self.columns(name, other)) for other in kept)
+            alike = any(control.too_alike(each.any(axis=0).sum()) for each in unlike)
+            if name == self.chosen or (not alike and groups.admit(self.having(name))):
+                kept.append(name)
+        scores = {name: score for name, score in self.scores.items() if name in kept}
+        parts = {name: parts for name, parts in self.parts.items() if name in kept}
+        return replace(self, scores=scores, parts=parts)
+
+
+def left_out_note(control: Disclosure) -> str:
+    if not control.enabled:
+        return ""
+    return (
+        f" A model is left out if its people or its predictions differ from another's in 1 to "
+        f"{control.limit} people."
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from liverfat.disclosure import Disclosure
-from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, VENDOR, Predictions
+from liverfat.evaluation.qus.predictions import MODEL, REFERENCE, VENDOR, Predictions, left_out_note
 from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.partition import Floats
@@ -57,13 +57,12 @@ def verdict(rmse: Estimate) -> str:
 def comparisons(predicted: Predictions, control: Disclosure, prefix: str, *, fair: bool) -> Table:
     """There is no verdict unless `fair`: on its training rows a compound is bound to gain."""
     rows, models = [], predicted.models
-    decimals = 3 if control.enabled else 8  # A small difference may rest on a few people.
     for model, parts in predicted.parts.items():
         for rival in (name for name in (*parts, VENDOR) if name in models):
             fat, score, other = predicted.columns(REFERENCE, model, rival)
             found = differences(fat, score, other)
             said = verdict(found[0]) if fair else "not judged"
-            rows.append([model, rival, fat.shape[1], said, *np.round(found, decimals).ravel()])
+            rows.append([model, rival, fat.shape[1], said, *np.ravel(found)])
     statistics = {
         "verdict": "Unclear if the RMSE difference's interval holds zero; else trivial if the "
         f"difference is under {SMALLEST_GAIN} points; else better or worse"
@@ -77,7 +76,8 @@ def comparisons(predicted: Predictions, control: Disclosure, prefix: str, *, fai
         columns,
         counts=["participants"],
         statistics=list(statistics),
-        note="Intervals are by the jackknife over people, with the fitted models held fixed.",
+        note="Intervals are by the jackknife over people, with the fitted models held fixed."
+        + left_out_note(control),
         headline=True,
         chart=Chart(
             "ranks",

@@ -15,10 +15,18 @@ class Grid:
     """`values` are each variable's knots in its own units, from its minimum to its maximum.
 
     `x` and `knots` are centred and scaled, so that the search does not depend on units. `codes`
-    gives, for each row, the first knot that is not below it.
+    gives, for each row, the first knot that is not below it. `allowed` lists the only places
+    where each variable may have a knot.
     """
 
-    def __init__(self, x: Floats, max_knots: int = MAX_KNOTS, digits: int | None = None) -> None:
+    def __init__(
+        self,
+        x: Floats,
+        max_knots: int = MAX_KNOTS,
+        digits: int | None = None,
+        allowed: list[Floats] | None = None,
+    ) -> None:
+        self.allowed = allowed
         rows, variables = x.shape
         self.x = np.array(x.T, order="C")
         self.codes = np.empty((variables, rows), np.uint16)
@@ -30,6 +38,10 @@ class Grid:
             ordered = column[order]
             self.decimals.append(decimals_for(ordered, digits) if digits else None)
             values, self.centres[v] = _places(ordered, max_knots, self.decimals[v])
+            if allowed is not None and len(values) > 2:
+                inner = allowed[v][(allowed[v] > values[0]) & (allowed[v] < values[-1])]
+                values = np.concatenate([values[:1], inner, values[-1:]])
+                self.centres[v] = self.rounded(v, self.centres[v])
             counts = np.diff(ordered.searchsorted(values, "right"), prepend=0)
             self.codes[v, order] = np.arange(len(values), dtype=np.uint16).repeat(counts)
             self.scales[v] = values[-1] - values[0] or 1
@@ -45,6 +57,8 @@ class Grid:
         return result
 
     def rounded(self, variable: int, knot: float) -> float:
+        if self.allowed is not None and len(places := self.allowed[variable]):
+            return float(places[np.abs(places - knot).argmin()])
         decimals = self.decimals[variable]
         return float(knot if decimals is None else np.round(knot, decimals))
 

@@ -1,10 +1,11 @@
 """The compound model: a line, and an exponential where attenuation and backscatter are high."""
 
-from math import ceil, floor, isfinite
+from math import isfinite
 from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
+from liverfat.disclosure import training_range
 from liverfat.indices.logic import STEATOSIS_GRADES, at_least
 from liverfat.indices.measures import Measures
 from liverfat.models.base import Feature, Model, Record, Scores
@@ -75,14 +76,13 @@ class Compound(Record, kw_only=True):
 
 
 def training_ranges(columns: Columns) -> list[Feature]:
-    """Outer percentiles, rounded outwards so that they are not one person's readings."""
+    """The 1st and 99th percentiles of each input."""
 
-    def feature(name: str, steps_per_unit: float) -> Feature:
-        low, high = np.percentile(columns[name], [1, 99]) * steps_per_unit
-        low, high = floor(low) / steps_per_unit, ceil(high) / steps_per_unit
+    def feature(name: str, step: float) -> Feature:
+        low, high = training_range(columns[name], tail=0.01, step=step)
         return Feature(name=name, unit=VARIABLES[name].unit, low=low, high=high)
 
-    return [feature("attenuation", 20), feature("backscatter", 0.2)]
+    return [feature("attenuation", 0.05), feature("backscatter", 5)]
 
 
 class QusModel(Model, kw_only=True, tag="qus"):

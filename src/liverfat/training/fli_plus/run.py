@@ -1,16 +1,14 @@
 """From a cohort to a model and the evidence for it."""
 
 import logging
-from collections.abc import Callable
-from math import ceil, floor, log10
 
-import numpy as np
 from msgspec.structs import replace
 
+from liverfat.disclosure import training_range
 from liverfat.evaluation.assess import assess, index_scores, metrics
 from liverfat.evaluation.discrimination import rankings
 from liverfat.evaluation.errors import by_fold
-from liverfat.evaluation.trial import Candidate, Trial, title_of
+from liverfat.evaluation.trial import FLI, Candidate, Trial, title_of
 from liverfat.models.base import Feature
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.options import FliPlusOptions
@@ -64,7 +62,8 @@ def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
     trial = Trial(people, imaged.reference, [candidate], fold, control)
     findings = assess(trial, cohort, ", each scored by a model that had not seen them")
     rivals = {name: score} | index_scores(cohort, people)
-    findings.tables[1:1] = [*rankings(trial.steatosis, rivals, control), by_fold(trial)]
+    described = dict.fromkeys([name, FLI], trial.everyone)
+    findings.tables[1:1] = [*rankings(trial.steatosis, rivals, described, control), by_fold(trial)]
     findings.notices += notices
     findings.methods.append(
         f"FLI+ was fitted to that target as "
@@ -84,22 +83,15 @@ def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
         predictor=final.predictor,
         calibration=final.calibration,
     )
-    return Trained(model, findings)
+    return Trained(model, control.about(len(people), findings))
 
 
 def _feature(cohort: Cohort, name: str, values: Floats) -> Feature:
-    """The 0.1st and 99.9th percentiles, moved so that neither is any one person's extreme."""
+    """The 0.1st and 99.9th percentiles of a number."""
     variable = VARIABLES.get(name)
     if variable and variable.levels:
         return Feature(name=name)
-    known = values[~np.isnan(values)]
-    tail = max(0.001, 2 / len(known))
-    low, high = np.quantile(known, [tail, 1 - tail])
+    low, high = training_range(values, tail=0.001)
     declared = cohort.layout.recipe.rules[name].unit if name in cohort.extras else ""
     unit = variable.unit if variable else declared or ""
-    return Feature(name=name, unit=unit, low=_two_digits(low, floor), high=_two_digits(high, ceil))
-
-
-def _two_digits(value: float, direction: Callable[[float], int]) -> float:
-    step = 10.0 ** (floor(log10(abs(value) or 1)) - 1)
-    return float(f"{direction(value / step) * step:.3g}")
+    return Feature(name=name, unit=unit, low=low, high=high)

@@ -5,6 +5,7 @@ from functools import partial
 from math import ceil
 
 import numpy as np
+import pandas as pd
 from msgspec.structs import replace
 from numpy.typing import NDArray
 from sklearn.linear_model import LinearRegression
@@ -40,7 +41,11 @@ def train(cohort: Cohort, options: MarsOptions) -> Trained:
     sample, control = draw_sample(cohort, options), cohort.settings.disclosure
     for notice in sample.notices:
         log.warning(notice)
-    x, y, fitter = sample.matrix(), sample.fli, Fitter(options, sample.support)
+    for name in dict.fromkeys(sample.thinned):
+        log.warning("MARS leaves out people at any level of %s that is too rare.", name)
+    x, y = sample.matrix(), sample.fli
+    knots = [control.knots(column) for column in x.T] if control.enabled else None
+    fitter = Fitter(options, sample.support, knots)
     shuffled = np.random.default_rng(options.seed).permutation(len(y))
     test, training = np.split(shuffled, [round(options.test_share * len(y))])
 
@@ -99,12 +104,14 @@ def _against_linear(gain: Estimate) -> str:
 
 
 def _methods(cohort: Cohort, sample: Sample, options: MarsOptions, best: Setting) -> str:
-    words = cohort.settings.disclosure.words
+    control, kept = cohort.settings.disclosure, len(sample.fli)
+    with_fli = control.total(pd.Series([kept, sample.with_fli - kept]))
     labels = ", ".join(each.label for each in sample.predictors)
     return (
         f"FLI was modelled by multivariate adaptive regression splines (Friedman 1991), following "
-        f"Chen 2026, from {labels}. Of {words(sample.with_fli)} adults with FLI, "
-        f"{words(len(sample.fli))} had every predictor, and a random {options.test_share:.0%} of "
+        f"Chen 2026, from {labels}. Of {control.words(with_fli)} adults with FLI, "
+        f"{control.words(kept)} had every predictor, at a level that {sample.support} or more "
+        f"shared if it was a category. A random {options.test_share:.0%} of "
         f"them were held out for testing. The degree ({best.degree}) and the limit on terms "
         f"({best.terms}) had the lowest RMSE in {options.folds}-fold cross-validation on the rest. "
         "Linear regression used the same split. The equation was then refitted on everyone."

@@ -37,6 +37,7 @@ class Sample:
     support: int
     with_fli: int
     notices: list[str]
+    thinned: list[str]  # Categories with a level too rare to keep. No export may name them.
 
     @property
     def columns(self) -> list[Column]:
@@ -79,12 +80,12 @@ def draw_sample(cohort: Cohort, options: MarsOptions) -> Sample:
         notices.append(f"MARS leaves out {', '.join(sparse)}, known for under half of the people.")
 
     control = cohort.settings.disclosure
-    # Even with disclosure control off, a model file must not describe one person.
-    support = max(control.hide_up_to + 1 if control.enabled else 0, 5)
+    support = control.support
     rows = np.all([known[name] for name in names], axis=0)
     coded = {name: found[0] for name in names if (found := categories(people, name))}
+    thinned: list[str] = []
     while rare := _rare(coded, rows, support):  # Leaving out one level can make another rare.
-        notices += [f"MARS leaves out people at any level of {n} that is too rare." for n in rare]
+        thinned += rare
         rows &= ~np.any(list(rare.values()), axis=0)
     if rows.sum() < (fewest := max(FEWEST_PEOPLE, round(2 * support / options.test_share))):
         scarcest = min(names, key=lambda name: known[name].sum())
@@ -97,11 +98,10 @@ def draw_sample(cohort: Cohort, options: MarsOptions) -> Sample:
     complete = Measures(people.people.take(rows))
     predictors = [_predictor(cohort, complete, name) for name in names]
     values = {each.name: each.read(complete)[0] for each in predictors}
-    notices = list(dict.fromkeys(notices))
     sex: Sex | None = None
     if (complete["sex"] == complete["sex"][0]).all():
         sex = "male" if complete["sex"][0] else "female"
-    return Sample(predictors, values, complete["fli"], sex, support, len(people), notices)
+    return Sample(predictors, values, complete["fli"], sex, support, len(people), notices, thinned)
 
 
 def _rare(coded: dict[str, Floats], rows: Mask, support: int) -> dict[str, Mask]:

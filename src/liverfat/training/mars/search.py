@@ -15,7 +15,7 @@ from liverfat.models.mars.pruning import Fit, choose, fit_path
 from liverfat.partition import Floats
 from liverfat.tasks import Runner
 
-KNOT_DIGITS = 3  # Round knots are easier to read, and are nobody's exact value.
+KNOT_DIGITS = 3  # Round knots are easier to read.
 
 
 class Setting(NamedTuple):
@@ -31,11 +31,12 @@ class Fitter(NamedTuple):
 
     options: MarsOptions
     support: int
+    knots: list[Floats] | None = None  # For each column, the only places where it may bend.
 
     def path(self, x: Floats, y: Floats, degree: int) -> list[Fit]:
         room = max(40, 2 * max(self.options.terms)) + 1
         limits = Limits(degree, max_terms=room, min_support=self.support)
-        return fit_path(Grid(x, digits=KNOT_DIGITS), y, limits)
+        return fit_path(Grid(x, digits=KNOT_DIGITS, allowed=self.knots), y, limits)
 
 
 def _squared_errors(fitter: Fitter, x: Floats, y: Floats, task: tuple[int, int]) -> list[float]:

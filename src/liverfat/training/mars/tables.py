@@ -12,8 +12,8 @@ from liverfat.evaluation.tabulating import PARTICIPANTS, tabulate, with_interval
 from liverfat.findings import Chart, Table
 from liverfat.models.mars.model import Predictor
 from liverfat.models.mars.pruning import Fit, importance
-from liverfat.partition import Floats
-from liverfat.stats.agreement import pearson, sd
+from liverfat.partition import Mask
+from liverfat.stats.agreement import correlation_p, pearson, sd
 from liverfat.stats.intervals import UNKNOWN
 from liverfat.training.mars.sample import Sample
 from liverfat.training.mars.search import Setting
@@ -52,13 +52,14 @@ def ranking(control: Disclosure, sample: Sample, path: Sequence[Fit], fit: Fit) 
         "mars_importance",
         title,
         "model",
-        frame.round(1).sort_values(["nsubsets", "gcv"], ascending=False),
+        frame.sort_values(["nsubsets", "gcv"], ascending=False),
         _VARIABLE
         | {
             "nsubsets": "How many of the pruned models, up to the chosen size, use it",
             "gcv": "Root of the fall in GCV that those models gave; the largest is 100",
             "rss": "The same for the residual sum of squares",
         },
+        statistics=["gcv", "rss"],
         chart=Chart("bars", title, "gcv", "variable", "Importance by GCV", ""),
         view=lambda safe: safe.set_axis(["Variable", "Subsets", "GCV", "RSS"], axis="columns"),
     )
@@ -69,12 +70,16 @@ def describe(control: Disclosure, sample: Sample) -> list[Table]:
     fli = sample.fli
     numbers: list[list[Any]] = [["FLI", len(fli), fli.mean(), sd(fli), *UNKNOWN, np.nan]]
     groups: list[list[Any]] = []
+    who, size = [], control.size(len(fli))
     for each in sample.predictors:
         values = sample.values[each.name]
         if each.levels or len(np.unique(values)) <= MOST_CODES:
-            groups += _groups(each, sample)
+            for row, inside in _groups(each, sample):
+                groups.append(row)
+                who.append(inside)
         else:
-            r, p = pearson(values, fli), stats.pearsonr(values, fli).pvalue
+            r = pearson(values, fli, size)
+            p = correlation_p(r.value, size)
             numbers.append([each.label, len(fli), values.mean(), sd(values), *r, p])
     title = "The predictors, and their correlation with FLI"
     spread = {"mean": "Mean", "sd": "Standard deviation"}
@@ -101,14 +106,12 @@ def describe(control: Disclosure, sample: Sample) -> list[Table]:
         | {"level": "Its level", "test": "The test of equal mean FLI at all levels"},
         counts=PARTICIPANTS,
         statistics={"fli_mean": "Mean FLI", "fli_sd": "Its standard deviation", "p": "The test's"},
-        derived={"percent": "The level's share of the people shown"},
-        derive=lambda safe: {
-            "percent": safe.groupby("variable")["participants"].transform(
-                lambda n: 100 * n / n.sum()
-            )
-        },
+        who=who,
+        derived={"percent": "The level's share of everyone"},
+        derive=lambda safe: {"percent": 100 * safe["participants"] / size},
         section="distributions",
-        note=f"Levels that fewer than {sample.support} people share are left out.",
+        note=f"Levels that fewer than {sample.support} people share are left out, as are any "
+        "that would reveal them.",
     )
     return [continuous, coded]
 
@@ -128,15 +131,17 @@ def _as_printed(safe: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _groups(each: Predictor, sample: Sample) -> Iterator[list[Any]]:
+def _groups(each: Predictor, sample: Sample) -> Iterator[tuple[list[Any], Mask]]:
+    """Each level's row, and its people."""
     values = sample.values[each.name]
     codes, counts = np.unique(values, return_counts=True)
-    groups: dict[str, Floats] = {
-        each.levels[int(code)] if each.levels else f"{code:g}": sample.fli[values == code]
+    groups = {
+        each.levels[int(code)] if each.levels else f"{code:g}": values == code
         for code in codes[counts >= sample.support]
     }
     # With two groups, analysis of variance is Student's t-test.
     test = {0: "", 1: "", 2: "t-test"}.get(len(groups), "ANOVA")
-    p = stats.f_oneway(*groups.values()).pvalue if test else np.nan
-    for level, fli in groups.items():
-        yield [each.label, level, test, len(fli), fli.mean(), sd(fli), p]
+    p = stats.f_oneway(*(sample.fli[rows] for rows in groups.values())).pvalue if test else np.nan
+    for level, rows in groups.items():
+        fli = sample.fli[rows]
+        yield [each.label, level, test, len(fli), fli.mean(), sd(fli), p], rows

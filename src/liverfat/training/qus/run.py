@@ -16,7 +16,7 @@ from liverfat.models.qus.options import QusOptions
 from liverfat.sources.cohort import Cohort
 from liverfat.training.base import Trained, provenance
 from liverfat.training.qus import tables
-from liverfat.training.qus.screening import screening
+from liverfat.training.qus.screening import comparable, screening
 from liverfat.training.qus.study import FEWEST_TRAINING, read_pairs, split
 
 CITATION = (
@@ -36,7 +36,8 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
         people = read_pairs(study, options)
         training, test = split(people, options)
         origin = provenance(study, len(training), fingerprint_of(people), "pdff")
-    thirds = [name for name in THIRD_INPUTS if np.isfinite(training[name]).sum() >= FEWEST_TRAINING]
+    thirds = [name for name in comparable(training, control)[0] if name in THIRD_INPUTS]
+    thirds = [name for name in thirds if np.isfinite(training[name]).sum() >= FEWEST_TRAINING]
     columns = {name: training[name] for name in (*INPUTS, *thirds)}
     family = Family.fit(columns, training["pdff"], options)
     if family.fitters[INPUTS].fit(INPUTS, exponential=False).failure:
@@ -48,12 +49,13 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
     headline = accuracy.loc[(EVERYONE, options.compound.upper()), ["r", "icc", "rmse"]]
     sets = {"All": training} if test is None else {"Training": training, "Test": test}
     findings += grade_counts(sets, cohort.layout.stiffness_method, control, "qus")
+    shown = tables.distinct_models(family, folds, options, control)
     findings += Findings(
         [
             screening(training, control),
-            tables.models(family, folds, options, control),
+            tables.models(family, shown, folds, options, control),
             tables.coefficients(family, control),
-            tables.likelihood_ratios(family, options, control),
+            tables.likelihood_ratios(family, shown, options, control),
             tables.grid(family, options, control),
         ],
         _model_in_words(family, options),
@@ -74,7 +76,7 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
         compound=options.compound,
         curve=family.compounds[options.compound],
     )
-    return Trained(model, findings)
+    return Trained(model, control.about(len(training), findings))
 
 
 def _predictions(

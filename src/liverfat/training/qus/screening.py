@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, stdtrit
 
-from liverfat.disclosure import Disclosure
+from liverfat.disclosure import Disclosure, Groups
 from liverfat.evaluation.tabulating import PARTICIPANTS, with_interval
 from liverfat.findings import Table
+from liverfat.indices.logic import all_measured
 from liverfat.indices.measures import Measures
 from liverfat.models.qus.curves import Fitter
+from liverfat.models.qus.family import THIRD_INPUTS
 
 CANDIDATES = ("attenuation", "backscatter", "age", "bmi", "sex", "stiffness", "skin_to_liver")
 # A variable that fewer people have is not screened, and does not shrink the joint model.
@@ -25,7 +27,17 @@ _STATISTICS = {
 }
 
 
-def _regress(people: Measures, names: Sequence[str]) -> list[dict[str, object]]:
+def comparable(people: Measures, control: Disclosure) -> tuple[list[str], Groups]:
+    """The candidates whose people differ from the others' by nobody or by more than few."""
+    groups = control.groups(all_measured(people["pdff"]))
+    preferred = dict.fromkeys([*THIRD_INPUTS, *CANDIDATES])
+    admitted = [name for name in preferred if groups.admit(all_measured(people[name]))]
+    return [name for name in CANDIDATES if name in admitted], groups
+
+
+def _regress(
+    people: Measures, names: Sequence[str], control: Disclosure
+) -> list[dict[str, object]]:
     """A row for the whole model, then one for each variable. None if it cannot be fitted."""
     rows = ~np.isnan([people[name] for name in names]).any(axis=0)
     columns = {name: people[name][rows] for name in names}
@@ -35,7 +47,8 @@ def _regress(people: Measures, names: Sequence[str]) -> list[dict[str, object]]:
     fit = Fitter(columns, fat).fit(tuple(names), exponential=False)
     if fit.failure:
         return []
-    freedom = n - len(names) - 1
+    size = control.size(n)
+    freedom = size - len(names) - 1
     with np.errstate(all="ignore"):
         unexplained = fit.rss / (n * fat.var())
         f = (1 / unexplained - 1) * freedom / len(names)
@@ -47,7 +60,7 @@ def _regress(people: Measures, names: Sequence[str]) -> list[dict[str, object]]:
         "f": f,
         "p_value": fdtrc(len(names), freedom, f),
         "r2": 1 - unexplained,
-        "adjusted_r2": 1 - unexplained * (n - 1) / freedom,
+        "adjusted_r2": 1 - unexplained * (size - 1) / freedom,
     }
     halves = errors * stdtrit(freedom, 0.975)
     terms = [
@@ -61,10 +74,12 @@ def _regress(people: Measures, names: Sequence[str]) -> list[dict[str, object]]:
 def screening(people: Measures, control: Disclosure) -> Table:
     # The coefficient for sex is one sex's mean less the other's, so both must be large enough.
     few = any(control.hides(int(np.sum(people["sex"] == sex))) for sex in (0, 1))
-    candidates = [name for name in CANDIDATES if not (few and name == "sex")]
-    alone = {name: rows for name in candidates if (rows := _regress(people, [name]))}
+    allowed, groups = comparable(people, control)
+    candidates = [name for name in allowed if not (few and name == "sex")]
+    alone = {name: rows for name in candidates if (rows := _regress(people, [name], control))}
     rows = [whole | term | {"analysis": "univariable"} for whole, term in alone.values()]
-    together = _regress(people, list(alone))
+    complete = all_measured(*(people[name] for name in ("pdff", *alone)))
+    together = _regress(people, list(alone), control) if groups.admit(complete) else []
     rows += [row | {"analysis": "multivariable"} for row in together]
     columns = {"analysis": "Alone or together", "variable": "The predictor of PDFF"}
     columns |= PARTICIPANTS | _STATISTICS
@@ -72,9 +87,11 @@ def screening(people: Measures, control: Disclosure) -> Table:
     corrected = (frame["p_value"] * len(alone)).clip(upper=1)
     notes = ["The multivariable model uses the people who have every variable."]
     if not together:
-        notes = ["No multivariable model: too few have every variable, or some are collinear."]
+        notes = ["No multivariable model: too few have or lack a variable, or some are collinear."]
     if left_out := [name for name in CANDIDATES if name not in alone]:
-        notes.append(f"Absent, constant or known for too few: {', '.join(left_out)}.")
+        notes.append(f"Absent, constant, or known or missing for too few: {', '.join(left_out)}.")
+    if control.enabled:
+        notes.append("Intervals and tests use the rounded count.")
     return control.table(
         "qus_screening",
         "Linear regressions of PDFF in the ultrasound training set",

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from liverfat.disclosure import ROUND_TO, Disclosure
-from liverfat.evaluation.qus.predictions import MODEL
+from liverfat.disclosure import Disclosure
+from liverfat.evaluation.qus.predictions import MODEL, Predictions, left_out_note
 from liverfat.evaluation.tabulating import PARTICIPANTS
 from liverfat.findings import Chart, Table
 from liverfat.models.qus.compound import Grid, gains
@@ -35,10 +35,7 @@ def _table(
     return control.table(
         *(f"qus_{name}", title, "model", frame, columns),
         counts=["participants"],
-        # Not as `statistics`, which keep four digits: b1 and c can cancel in more than that.
-        derive=lambda safe: {
-            key: safe[key].mask(safe["participants"].isna()) for key in statistics
-        },
+        coefficients=list(statistics),  # b1 and c can cancel in many digits.
         note=note,
         **display,
     )
@@ -55,8 +52,30 @@ def _compound_fits(family: Family, options: QusOptions) -> dict[str, Fit]:
     return fits
 
 
-def _likelihood(fit: Fit) -> float:
-    return np.nan if fit.failure else log_likelihood(fit.rss, fit.rows)
+def _likelihood(fit: Fit, control: Disclosure) -> float:
+    """As for the rounded number of people, with the same mean squared error."""
+    size = control.size(fit.rows)
+    return np.nan if fit.failure else log_likelihood(fit.rss * (size / fit.rows), size)
+
+
+def _rounding_note(control: Disclosure) -> str:
+    rounded = " Likelihoods use the rounded count." if control.enabled else ""
+    return rounded + left_out_note(control)
+
+
+def distinct_models(
+    family: Family, folds: CrossValidation, options: QusOptions, control: Disclosure
+) -> set[str]:
+    """The models that can be shown together, both as fitted and in cross-validation."""
+    fitter, chosen = family.fitters[INPUTS], options.compound.upper()
+    compounds = {name.upper(): each for name, each in family.compounds.items()}
+    parts = {part: family.fits[part].curve for pair in family.parts.values() for part in pair}
+    fitted = {name: percent(each(fitter.columns)) for name, each in (compounds | parts).items()}
+    names = {*compounds, *family.fits}
+    for scores in (fitted, folds.predictions):
+        every = Predictions(fitter.fat, scores, family.parts, chosen, "")
+        names -= {*every.models} - {*every.distinct(control).models}
+    return names
 
 
 def _by_fold(fat: Floats, folds: CrossValidation, name: str) -> Iterator[list[float]]:
@@ -68,11 +87,17 @@ def _by_fold(fat: Floats, folds: CrossValidation, name: str) -> Iterator[list[fl
 
 
 def models(
-    family: Family, folds: CrossValidation, options: QusOptions, control: Disclosure
+    family: Family,
+    shown: set[str],
+    folds: CrossValidation,
+    options: QusOptions,
+    control: Disclosure,
 ) -> Table:
     fat, rows = family.fitters[INPUTS].fat, []
     for name, fit in (_compound_fits(family, options) | family.fits).items():
-        likelihood = _likelihood(fit)
+        if name not in shown:
+            continue
+        likelihood = _likelihood(fit, control)
         errors = pd.DataFrame(_by_fold(fat, folds, name)) * (np.nan if fit.failure else 1)
         status = f"failed: {fit.failure}" if fit.failure else "fitted"
         fitted = [likelihood, 2 * (fit.parameters + 1 - likelihood)]
@@ -88,6 +113,7 @@ def models(
         "failed_folds": "Folds where the fit failed and the best simpler model stood in",
     }
     note = f"{options.folds}-fold cross-validation, repeated {options.repeats} times."
+    note += _rounding_note(control)
     labels = MODEL | {"status": "Whether the fit to the whole training set succeeded"}
     return _table(control, "models", "The ultrasound models", rows, labels, statistics, note)
 
@@ -137,11 +163,14 @@ def _nested_pairs(family: Family, options: QusOptions) -> Iterator[tuple[str, st
         yield name, linear, fit, family.fits[linear]
 
 
-def likelihood_ratios(family: Family, options: QusOptions, control: Disclosure) -> Table:
+def likelihood_ratios(
+    family: Family, shown: set[str], options: QusOptions, control: Disclosure
+) -> Table:
     tests = [
         (name, simpler, full.rows, ratio, full.parameters - less.parameters)
         for name, simpler, full, less in _nested_pairs(family, options)
-        if not np.isnan(ratio := 2 * (_likelihood(full) - _likelihood(less)))
+        if name in shown and simpler in shown
+        if not np.isnan(ratio := 2 * (_likelihood(full, control) - _likelihood(less, control)))
     ]
     rows = [
         [*test, (p := chdtrc(test[-1], max(test[-2], 0))), min(p * len(tests), 1)] for test in tests
@@ -155,7 +184,7 @@ def likelihood_ratios(family: Family, options: QusOptions, control: Disclosure) 
     note = (
         "The tests of CMT and CAC are rough, as their parts are fitted apart and their thresholds "
         "chosen from a grid. The paired differences out of sample say whether switching helps."
-    )
+    ) + _rounding_note(control)
     labels = MODEL | {"simpler": "The model nested in it"}
     title = "Likelihood-ratio tests of the ultrasound models"
     return _table(control, "likelihood_ratios", title, rows, labels, statistics, note)
@@ -163,24 +192,19 @@ def likelihood_ratios(family: Family, options: QusOptions, control: Disclosure) 
 
 def grid(family: Family, options: QusOptions, control: Disclosure) -> Table:
     fitter, frames = family.fitters[INPUTS], []
-    fat, cuts = fitter.fat, Grid.of(fitter.columns, options)
-    switched = cuts.sums(np.ones(len(fat))).ravel()
-    cells = pd.MultiIndex.from_product([cuts.attenuation, cuts.backscatter], names=INPUTS)
+    fat, readings = fitter.fat, np.column_stack([fitter.columns[name] for name in INPUTS])
     for name, compound in family.compounds.items():
-        each = gains(compound.linear, compound.exponential, fitter.columns, fat)
-        gained = cuts.sums(each).ravel()
-        if control.enabled:
-            # Neighbouring cells differ by one person, whose PDFF follows from their exact gain. So
-            # round, as for counts, to five typical people's worth; and hide where the data ends.
-            step = ROUND_TO * np.abs(each).mean() or 1
-            enough = control.allows_edge(switched, len(fat) - switched)
-            gained = np.where(enough, np.round(gained / step) * step, np.nan)
+        # Neighbouring cells could differ by one person, whose PDFF would follow from their errors.
+        pooled = control.pooled(readings, apart=compound.switched(fitter.columns))
+        cuts = Grid.of(dict(zip(INPUTS, pooled.T, strict=True)), options)
+        gained = cuts.sums(gains(compound.linear, compound.exponential, fitter.columns, fat))
         total = np.square(percent(compound.linear(fitter.columns)) - fat).sum()
-        error = np.sqrt(np.maximum(total - gained, 0) / len(fat))
+        error = np.sqrt(np.maximum(total - gained.ravel(), 0) / len(fat))
+        cells = pd.MultiIndex.from_product([cuts.attenuation, cuts.backscatter], names=INPUTS)
         frames.append(pd.DataFrame({"model": name.upper(), "rmse": error}, cells).reset_index())
     note = "Errors in the training set, so the best cell is flattered."
     if control.enabled:
-        note += " They are coarsened, and blank where few people are on one side of the switch."
+        note += " They are approximate, as people with similar readings are switched together."
     return control.table(
         "qus_grid",
         "The search for thresholds",
@@ -189,6 +213,7 @@ def grid(family: Family, options: QusOptions, control: Disclosure) -> Table:
         MODEL
         | {name: f"The {name} to reach" for name in INPUTS}
         | {"rmse": "Root mean squared error of the compound with these thresholds"},
+        coefficients=["rmse"],
         note=note,
         shown=False,
         chart=Chart(
