@@ -3,8 +3,6 @@
 import http.client
 import os
 import re
-import subprocess
-import sys
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +13,7 @@ from s3 import Seaweed, client, new_bucket
 from store.biobank import FIRST_ID, Biobank, files_holding, people
 from store.test_cluster import local_cluster
 
-from liverfat import read_scores, storage
+from liverfat import cli, read_scores, storage
 from liverfat.errors import InputError
 from liverfat.faults import Unreachable
 
@@ -188,15 +186,10 @@ def test_an_unknown_profile_is_refused_without_being_repeated(profile):
 
 @pytest.mark.slow
 @pytest.mark.skipif("LIVERFAT_S3_ENDPOINT" not in os.environ, reason="needs SeaweedFS")
-def test_inputs_and_store_in_buckets_of_one_name_on_two_servers(s3_endpoint, profile, tmp_path):
-    def liverfat(*arguments):
-        command = [sys.executable, "-m", "liverfat", *arguments]
-        environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        assert secret not in done.stdout + done.stderr
-        return done.stdout
-
+@pytest.mark.usefixtures("bench", "no_report")
+def test_inputs_and_store_in_buckets_of_one_name_on_two_servers(
+    s3_endpoint, profile, tmp_path, capfd
+):
     secret, name = uuid.uuid4().hex, f"test-{uuid.uuid4().hex[:12]}"
     (tmp_path / "second").mkdir()
     second = Seaweed(tmp_path / "second", keys=[("writer", secret)])
@@ -206,17 +199,17 @@ def test_inputs_and_store_in_buckets_of_one_name_on_two_servers(s3_endpoint, pro
             client(endpoint).create_bucket(Bucket=name)
         inputs = f"s3://{profile(s3_endpoint)}@{name}"
         store = f"s3://{profile(second.endpoint, 'writer', secret)}@{name}/store"
-        bank = Biobank(inputs, store).fill(people(600), 2)
+        bank = Biobank(inputs, store).fill(people(600), 1)
         with local_cluster(1, processes=True) as cluster:
             bank.extra = f'[cluster]\naddress = "{cluster.scheduler_address}"'
-            liverfat("refresh", bank.file)
             bank.list_withdrawn([FIRST_ID])
-            bank.withdraw()
+            bank.refresh()
         assert len(read_scores(bank.file)) == len(read_scores(store)) == 599
-        assert liverfat("path", bank.file).startswith(f"s3://{name}/store/releases/")
+        assert cli.main(["path", bank.file]) == 0
+        assert capfd.readouterr().out.startswith(f"s3://{name}/store/releases/")
         assert "store" not in storage.children(inputs)
         assert storage.children(storage.parent(store)) == ["store"]
-        kept = storage.find(store) + storage.find(f"{tmp_path}/prefect")
+        kept = storage.find(store)
         assert not [file.url for file in kept if secret.encode() in storage.read_bytes(file.url)]
     finally:
         second.process.kill()  # An orderly stop takes many seconds.

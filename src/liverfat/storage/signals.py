@@ -3,6 +3,7 @@
 Python handles signals in the main thread alone, so in any other thread these blocks do nothing.
 """
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -10,16 +11,21 @@ from contextlib import ExitStack, contextmanager
 from types import FrameType
 
 _STOPPING = ("SIGTERM", "SIGHUP", "SIGQUIT")
+_GRACE_SECONDS = 5
 _received: list[int] = []
 
 
 class Stopped(SystemExit):
     """A signal has told this process to stop."""
 
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)
+        self.signal = number
+
 
 def raise_if_stopped() -> None:
     if _received:
-        raise Stopped(128 + _received[0])
+        raise Stopped(_received[0])
 
 
 def _stop(number: int, _frame: FrameType | None) -> None:
@@ -59,7 +65,15 @@ def stopping_cleanly() -> Iterator[None]:
             number = _received.pop()
             if number != signal.SIGQUIT:  # It would dump core, with participants' data in it.
                 signal.raise_signal(number)
-            raise Stopped(128 + number)  # A container's first process outlives its own signal.
+            raise Stopped(number)  # A container's first process outlives its own signal.
+
+
+def end_soon(number: int) -> None:
+    """With the cleaning done, give a `stopping_cleanly` block only a few more seconds to unwind."""
+    if any(signal.getsignal(each) is _stop for each in _signals(*_STOPPING)):
+        timer = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])
+        timer.daemon = True
+        timer.start()
 
 
 @contextmanager
