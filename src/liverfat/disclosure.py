@@ -211,27 +211,24 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         derive: adds totals, shares and intervals, and sees only the cells that may be shown.
         view: lays the result out for the report, where the tidy form would be hard to read.
         """
-        safe, counts, within = frame.reset_index(drop=True), list(counts), dict(within or {})
-        exact = safe[counts].astype(float)
-        shown = np.ones(len(safe), bool)
+        exact, within = frame.reset_index(drop=True), dict(within or {})
+        cells = {}
+        shown, blank = np.full(len(exact), not counts), np.zeros(len(exact), bool)
+        for column, hidden in self._hidden(exact, counts, sides, within, wholes).items():
+            cells[column] = np.where(hidden, np.nan, self.counts(exact[column]))
+            shown |= ~np.isnan(cells[column])
+            if column not in within:
+                blank |= hidden
+        shown = self._admitted(shown, who, groups)
+        cells = {name: np.where(shown, people, np.nan) for name, people in cells.items()}
+        figures = [*statistics, *quantiles, *coefficients]
+        safe = exact.assign(**cells, **{name: exact[name].mask(blank | ~shown) for name in figures})
         if self.enabled:
-            hidden = self._hidden(safe, counts, list(sides), within, wholes)
-            shown = (exact.notna() & ~hidden).to_numpy().any(axis=1) | (not counts)
-            if len(who):
-                records = groups or [self.groups(np.ones_like(who[0]))] * len(who)
-                for row in sorted(np.flatnonzero(shown), key=lambda row: -who[row].sum()):
-                    shown[row] = records[row].admit(who[row])
-            blank = ~shown | hidden.drop(columns=list(within)).any(axis="columns")
-            cells = {each: safe[each].mask(blank) for each in (*statistics, *quantiles)}
-            cells |= {each: safe[each].mask(blank) for each in coefficients}
-            for each in counts:
-                cells[each] = np.where(hidden[each] | ~shown, np.nan, self.counts(safe[each]))
-            safe = _shortened(safe.assign(**cells), statistics, quantiles, sides)
-        safe = safe.astype(dict.fromkeys(counts, float))
+            safe = _shortened(safe, statistics, quantiles, sides)
         if wholes:
-            label, part = safe.groupby(wholes[0]).ngroup(), counts[0]
-            rounded = self.counts(exact[part].groupby(label).transform("sum"))
-            added = safe[part].groupby(label).transform("sum", skipna=False)
+            label = exact.groupby(wholes[0]).ngroup()
+            added = safe[counts[0]].groupby(label).transform("sum", skipna=False)
+            rounded = self.counts(exact[counts[0]].groupby(label).transform("sum"))
             safe["whole"] = np.where(added.isna(), rounded, added)
         safe = safe[shown | fixed_rows].reset_index(drop=True)
         if derive:
@@ -248,33 +245,34 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _hidden(
         self,
         frame: pd.DataFrame,
-        counts: list[str],
-        sides: list[str],
+        counts: Sequence[str],
+        sides: Sequence[str],
         within: dict[str, str],
         wholes: Sequence[str | list[str]],
-    ) -> pd.DataFrame:
+    ) -> dict[str, Mask]:
         """Which counts are of few people, or would leave few when taken from their whole."""
-        exact = frame[counts].astype(float)
-        for part, whole in within.items():
-            exact[f"not {part}"] = exact[whole] - exact[part]
-        hidden = exact <= self.hide_up_to
+        if not self.enabled:
+            return {name: np.zeros(len(frame), bool) for name in counts}
+        exact = {name: frame[name].to_numpy(float) for name in counts}
+        exact |= {f"not {part}": exact[whole] - exact[part] for part, whole in within.items()}
+        hidden = {name: people <= self.hide_up_to for name, people in exact.items()}
 
         def hide_along_rows() -> None:
-            if sides:
-                pairs = zip(exact[sides].to_numpy(), hidden[sides].to_numpy(), strict=True)
-                hidden[sides] = np.reshape([self._parts(*row) for row in pairs], (-1, len(sides)))
+            for row in range(len(frame) if sides else 0):
+                parts = (np.array([each[side][row] for side in sides]) for each in (exact, hidden))
+                for side, is_hidden in zip(sides, self._parts(*parts), strict=True):
+                    hidden[side][row] = is_hidden
             for part, whole in within.items():
-                either = hidden[[part, f"not {part}", whole]].any(axis="columns")
-                hidden[part] = hidden[f"not {part}"] = either & exact[part].notna()
+                either = hidden[part] | hidden[f"not {part}"] | hidden[whole]
+                hidden[part], hidden[f"not {part}"] = either, either.copy()
 
         hide_along_rows()
         for labels in wholes:
-            for rows in exact.groupby(frame.groupby(labels).ngroup()).groups.values():
-                for column in exact:
-                    parts = exact.loc[rows, column].to_numpy(), hidden.loc[rows, column].to_numpy()
-                    hidden.loc[rows, column] = self._parts(*parts)
+            for rows in frame.groupby(frame.groupby(labels).ngroup()).indices.values():
+                for name in exact:
+                    hidden[name][rows] = self._parts(exact[name][rows], hidden[name][rows])
             hide_along_rows()
-        return hidden[counts]
+        return {name: hidden[name] for name in counts}
 
     def _parts(self, exact: Floats, hidden: Mask) -> Mask:
         """Which parts of a whole to hide: the smallest joins the `hidden`, if they show as few."""
@@ -286,6 +284,17 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if len(exact) == 2 and hidden.any():  # The whole less one of two parts is the other.
             hidden[:] = True
         return hidden
+
+    def _admitted(self, shown: Mask, who: Sequence[Mask], groups: Sequence[Groups]) -> Mask:
+        """Which rows can still be shown once their people are recorded, the largest first."""
+        if not self.enabled:
+            return np.ones_like(shown)
+        admitted = shown.copy()
+        if who:
+            records = groups or [self.groups(np.ones_like(who[0]))] * len(who)
+            for row in sorted(np.flatnonzero(shown), key=lambda row: -who[row].sum()):
+                admitted[row] = records[row].admit(who[row])
+        return admitted
 
     def groups(self, first: Mask) -> Groups:
         """A record of the groups that have been described, starting with one."""

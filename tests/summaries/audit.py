@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -124,6 +124,8 @@ def _beside_the_truth(table, exact):
         rows["size"] = rows["cases"] + rows["controls"]
     elif "participants" in rows:
         rows["size"] = rows["participants"]
+    if table.name == "qus_screening":  # The joint model's people depend on what is left out of it.
+        rows = rows[rows["analysis"] == "univariable"]
     if table.name == "accuracy_by_group":
         rows["variable"] = rows["group"].str.split(":").str[0]
     return rows
@@ -163,7 +165,10 @@ def _overlaps(joined, limit):
         if tables := _matching(joined, pattern):
             rows = pd.concat(tables.values()).query(f"shown_{figure}")
             for _, alike in rows.groupby(labels or np.zeros(len(rows))):
-                if any(0 < abs(a - b) <= limit for a, b in combinations(alike["size"], 2)):
+                # One score's groups are nested. Others are known only to lie inside the largest.
+                sizes = alike["size"]
+                pairs = combinations(sizes, 2) if labels else product([sizes.max()], sizes)
+                if any(0 < abs(a - b) <= limit for a, b in pairs):
                     yield f"two rows of {pattern} differ by a few people"
 
 

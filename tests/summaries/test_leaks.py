@@ -122,8 +122,12 @@ def test_a_rare_person_adds_no_row_table_blank_or_sentence(people):
         own = {"columns": {"site": "site"}, "summaries": {"by": ["site"]}}
         return summary(cohort_of(table, **own), Disclosure())
 
-    usual = people.dropna(subset=["bmi", "sex", "ethnicity"]).assign(site=lambda t: t.index % 3)
-    rare = usual[:1].assign(participant_id=1, age=19, bmi=np.nan, sex=None, waist_cm=900, site=77)
+    usual = people.dropna(subset=["weight_kg", "sex", "ethnicity"]).assign(
+        site=lambda t: t.index % 3
+    )
+    rare = usual[:1].assign(
+        participant_id=1, age_years=19, weight_kg=np.nan, sex=None, waist_cm=900, site=77
+    )
     assert telltales(published(usual), published(pd.concat([usual, rare]))) == []
 
 
@@ -132,11 +136,18 @@ def awkward():
     """An imaged study in which three people lack each of several things, or alone have one."""
     imaged = simulate.people(30_000, seed=5).to_pandas()
     needed = ["pdff_percent", "backscatter", "usff_percent", "sex", "ethnicity", "alt_u_l"]
-    needed += ["ast_u_l", "bmi", "waist_cm", "ggt_u_l", "triglycerides_mmol_l", "skin_to_liver_cm"]
+    needed += [
+        "ast_u_l",
+        "weight_kg",
+        "waist_cm",
+        "ggt_u_l",
+        "triglycerides_mmol_l",
+        "skin_to_liver_cm",
+    ]
     table = imaged.dropna(subset=needed).reset_index(drop=True)
     for start, column in enumerate(["sex", "alt_u_l", "usff_percent", "skin_to_liver_cm"]):
         table.loc[3 * start : 3 * start + 2, column] = None
-    return table.assign(clinic=np.where(table.index < 3, 3, 1 + table.index % 2))
+    return table.assign(clinic=np.where(table.index < 7, 3, 1 + table.index % 2))
 
 
 def audit(job, table):
@@ -151,7 +162,7 @@ JOBS = {
     "summaries": lambda cohort: summary(cohort, cohort.settings.disclosure),
     "evaluate": lambda cohort: evaluate(cohort, {}),
     "qus": lambda cohort: qus.train(cohort, QusOptions(repeats=1)).findings,
-    "mars": lambda cohort: mars.train(cohort, MarsOptions(features="age,clinic")).findings,
+    "mars": lambda cohort: mars.train(cohort, MarsOptions(features="hdl,urate,clinic")).findings,
 }
 
 
