@@ -79,6 +79,8 @@ def test_documents_logs_and_code_are_passed_over_with_a_word(bench):
         "README": "Columns: participant_id, bmi, and so on.\nAsk us, please, for more.\n",
         "notes.txt": "The participant_id column was checked in May 2024.\nTwo sites are late.\n",
         "export.log": "2024-05-01 10:00 12 rows\n2024-05-02 10:00 14 rows\n",
+        "run.log.1": "12 rows",
+        "model.json": '{"kind": "mars", "format_version": 1}',
         "codebook.pdf": "%PDF",
         "extract.R": "x <- 1",
     }

@@ -22,7 +22,8 @@ from liverfat.config import Settings
 from liverfat.partition import Problem
 from liverfat.sources import cells, dates
 from liverfat.sources.formats import open_source, sheets, text
-from liverfat.sources.header import tidy_name
+from liverfat.sources.names import tidy_name
+from liverfat.variables import squash
 
 CLEAN = """participant_id,Triglycerides (mmol/L),bmi,GGT (µkat/L),waist_cm,note
 1,1.5,27.25,0.5,92,a
@@ -228,8 +229,8 @@ def test_dotted_dates_prove_no_decimal_mark():
 
 
 def test_years_in_a_name_are_not_repeats():
-    assert tidy_name("sbp_2009") is None
-    assert tidy_name("SBP 2 (mmHg)").slot == tidy_name("sbp_mmhg_2").slot == 2
+    assert tidy_name(squash("sbp_2009")) is None
+    assert tidy_name(squash("SBP 2 (mmHg)")).slot == tidy_name(squash("sbp_mmhg_2")).slot == 2
 
 
 def test_a_path_that_finds_nothing_is_refused(bench):

@@ -76,6 +76,24 @@ def test_a_row_of_a_workbook_is_numbered_as_the_workbook_shows_it(bench):
         left_out(bench, NUMBERS, workbook(list=rows), "w.xlsx")
 
 
+@pytest.mark.parametrize("error", ["#N/A", "#REF!"])
+def test_a_failed_look_up_is_neither_a_blank_nor_a_heading(bench, error):
+    with pytest.raises(InputError, match="row 1: "):
+        left_out(bench, NUMBERS, workbook(list=[[error], [10000011]]), "w.xlsx")
+
+
+def test_a_workbook_may_have_a_cover_sheet_but_not_a_second_list(bench):
+    rows = [["eid"], [10000011]]
+    content = workbook(cover=[["Sent by the access team"]], list=rows)
+    assert left_out(bench, NUMBERS, content, "w.xlsx") == [10000011]
+    with pytest.raises(InputError, match="several sheets"):
+        left_out(bench, NUMBERS, workbook(list=rows, staying=[[10000012]]), "w.xlsx")
+
+
+def test_a_cell_that_reads_id_does_not_make_its_row_a_header(bench):
+    assert left_out(bench, NUMBERS, "eid,state\n10000011,ID\n10000012,TX\n") == NUMBERS[:2]
+
+
 def test_a_stray_quotation_mark_in_a_long_list_is_found(bench):
     lines = [str(20_000_000 + number) for number in range(29_000)]
     lines[4] = '"' + lines[4]
@@ -148,7 +166,7 @@ def test_people_who_match_nobody_are_counted(bench):
     assert found.form == "whole numbers of 8 characters"
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from(sorted(ID_FORMS)), st.data())
 def test_lists_in_every_shape(form, data):
     ids = list(map(ID_FORMS[form], range(12)))

@@ -16,7 +16,7 @@ NO_IDS = HEADER.removeprefix("participant_id,")
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_number_is_one_person_in_any_spelling_and_format(bench, kind):
-    spelled = ["99999", "1e+05", "144.00", " 7", "1.0000015E7", "1.5e+07", "\ufeff8"]
+    spelled = ["99999", "1e+05", "144.00", " ７", "1.0000015E7", "1.5e+07", "\ufeff8"]
     meant = [99999, 100000, 144, 7, 10000015, 15000000, 8]
     bench.write(f"body.{kind}", FORMATS[kind](people(7, participant_id=spelled).select([0, 2, 4])))
     bench.write("blood.parquet", people(7, participant_id=meant).select([0, 1, 3]))

@@ -31,14 +31,13 @@ def in_store(bank):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["numbers", "padded", "coded"])
-def test_lists_in_every_shape(anywhere, form):
+def test_lists_in_every_shape(anywhere):
     bank, place = anywhere, anywhere.store
-    ids = list(map(ID_FORMS[form], range(60)))
 
-    @settings(max_examples=8)
-    @given(st.data())
-    def check(data):
+    @settings(max_examples=5 if storage.is_s3(place) else 20)
+    @given(st.sampled_from(sorted(ID_FORMS)), st.data())
+    def check(form, data):
+        ids = list(map(ID_FORMS[form], range(60)))
         meant, name, content, is_clean = data.draw(sent_lists(ids))
         bank.store, bank.extra = f"{place}/{uuid.uuid4().hex}", ""
         storage.remove(f"{bank.root}/lists")

@@ -11,6 +11,7 @@ from liverfat import storage
 from liverfat.config import Settings
 from liverfat.errors import InputError
 from liverfat.sources import files, ids, notes
+from liverfat.sources.cells import token
 from liverfat.sources.formats import format_of, open_source, sheets, text
 from liverfat.sources.formats.base import TITLE_ROWS, header_row
 from liverfat.sources.inputs import id_column_names
@@ -29,7 +30,7 @@ _RIVAL_HEADER = re.compile(
     r"(patient|participant|subject|person|study|record|sample|donor)(id|number|no|nr|code)?"
     r"|pid|mrn|iid|usubjid"
 )
-_LETTER = re.compile(r"[^\W\d]")
+_LETTER, _DIGIT = re.compile(r"[^\W\d]"), re.compile(r"\d")
 
 Row = tuple[int, list[str]]
 
@@ -93,8 +94,7 @@ class ListReader:
             try:
                 yield number, next(csv.reader([line], delimiter=delimiter, strict=True))
             except csv.Error:
-                problem = "a quotation mark is never closed, or is out of place. Remove it."
-                raise refusal(file, number, problem) from None
+                raise refusal(file, number, _OPEN_QUOTE) from None
 
     def _decode(self, data: bytes, file: File) -> str:
         """A list comes from elsewhere, so the inputs' encoding is only its last resort."""
@@ -104,14 +104,17 @@ class ListReader:
             return text.decode(data, file.url, self.settings.encoding)[0]
 
     def _sheet_rows(self, file: File) -> Iterator[Row]:
-        filled = dict(sheets.filled_sheets(file))
-        if len(filled) > 1:
+        filled = {
+            name: [list(map(_cell_text, row)) for row in sheets.rows_of(sheet)]
+            for name, sheet in sheets.filled_sheets(file)
+        }
+        lists = {name: rows for name, rows in filled.items() if not _is_cover(rows)} or filled
+        if len(lists) > 1:
             raise InputError(
-                f"{file.url} has several sheets: {list(filled)}. Keep only the one with the IDs."
+                f"{file.url} has several sheets: {list(lists)}. Keep only the one with the IDs."
             )
-        for sheet in filled.values():
-            for number, row in enumerate(sheet.iter_rows(), start=1):
-                yield number, list(map(_cell_text, row))
+        for rows in lists.values():
+            yield from enumerate(rows, start=1)
 
     def _typed_rows(self, file: File) -> Iterator[Row]:
         """The ID column of a format that names its columns apart from its rows."""
@@ -134,7 +137,9 @@ class ListReader:
     def _id_position(self, cells: list[str], refuse: Callable[[str], InputError]) -> int | None:
         """Where the IDs are, if this row is a header."""
         names = [squash(cell) if _LETTER.search(cell) else "" for cell in cells]
-        if not any(name in self.headers for name in names):
+        known = {name for name in names if name in self.headers}
+        # Beside a number, `ID` is more likely to be someone's initials or state.
+        if not known or (known == {"id"} and any(map(_DIGIT.search, cells))):
             return None
         found = [at for at, name in enumerate(names) if name in self.mapped] or [
             at
@@ -165,13 +170,17 @@ class ListReader:
                 header, position = cells, found
             else:
                 entry = _entry_of(cells, filled, header, position, refuse)
-                yield Entry(line, entry, is_first and not any(map(str.isdigit, entry)))
+                yield Entry(line, entry, is_first and _is_heading(entry))
             is_first = False
 
 
 _SEVERAL_COLUMNS = (
     "there is more than one column, and none is known to hold the IDs. Keep only the IDs, one a "
     "line, or head their column participant_id."
+)
+_OPEN_QUOTE = (
+    "a quotation mark is out of place, or is not closed on this line. Remove it, or the line break "
+    "inside its cell."
 )
 _NO_ID = "the ID is blank, but the row is not. Fill in the ID, or remove the row."
 
@@ -196,6 +205,17 @@ def _entry_of(
     if not entry.isalnum() and ids.is_unclear(entry):
         raise refuse(f"this is {ids.UNCLEAR}")
     return entry
+
+
+def _is_heading(entry: str) -> bool:
+    """Whether an entry is words, and not what a program writes for an ID that it has lost."""
+    return not entry.endswith(("!", "?")) and not _DIGIT.search(entry) and bool(token(entry))
+
+
+def _is_cover(rows: list[list[str]]) -> bool:
+    """Whether a sheet holds sentences, and nothing that could be an ID."""
+    cells = [cell for row in rows for cell in row]
+    return any(" " in cell for cell in cells) and not any(map(_DIGIT.search, cells))
 
 
 def _cell_text(cell: object) -> str:

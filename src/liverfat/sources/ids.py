@@ -5,6 +5,7 @@ number has one spelling, and other text stays as it is written.
 """
 
 import re
+import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 
@@ -29,9 +30,7 @@ _SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+\d{1,3}|\d[.,]\d+[eE]\d{1,3}"
 # R and Java choose these spellings only when they lose no digit.
 _EXACT = re.compile(r"\d([.,]\d{1,4})?e\+\d\d|\d\.\d+E\d")
 _THOUSAND = r"[1-9]\d{0,2}[.,]000"
-_NOT_PLAIN = rf"""^(?:{_SCIENTIFIC}|{_THOUSAND}|=".*"|'\d+'?)$"""
-_ORDINARY = np.array([chr(byte).isalnum() or chr(byte) in "-_" for byte in range(256)])
-_ORDINARY[128:] = False
+_NOT_PLAIN = rf"""^(?:{_SCIENTIFIC}|{_THOUSAND}|=".*"|'\d+'?|[０-９]+)$"""
 # Fibonacci hashing: the top bits of the product spread any pattern of IDs evenly.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 UNCLEAR = (
@@ -69,6 +68,8 @@ def is_unclear(cell: str) -> bool:
 
 def _respelled(cell: str) -> str:
     cell = unwrapped(cell)
+    if cell.isdecimal():
+        return unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wider digits.
     return (re.fullmatch(_SCIENTIFIC, cell) and _in_full(cell)) or cell
 
 
@@ -90,7 +91,9 @@ def plain(text: pa.Array, url: str | None = None) -> pa.Array:
 
     Given the `url` that they come from, it refuses any that is unclear.
     """
-    if _ORDINARY[letters_of(text)[1]].all():
+    # Any other spelling has a dot, a byte below the hyphen, or one that is negative if signed.
+    letters = letters_of(text)[1].view(np.int8)
+    if letters.min(initial=127) >= ord("-") and not (letters == ord(".")).any():
         return text
     import pyarrow.compute as pc
 

@@ -13,7 +13,6 @@ from liverfat.sources.rules import rules_of
 from liverfat.storage import File, compression
 from liverfat.variables import squash
 
-# A store may lie inside an input folder, and what it holds is not input.
 _STORE_NAMES = (
     "releases", "private", "work", "models", "log", "receipts", "exports", "current", "reserve",
     "up-to-date.json",
@@ -33,26 +32,19 @@ def id_column_names(settings: Settings) -> set[str]:
     return {squash(name) for each in rules for name in each.id_columns}
 
 
-def _own_paths(settings: Settings, patterns: Collection[str]) -> list[str]:
-    """What the cohort file names for other purposes."""
-    paths = [file.url for each in settings.withdrawals for file in files.find(each)]
-    paths += map(storage.absolute, settings.models)
-    if settings.store:
-        paths += [f"{settings.store}/{area}" for area in _STORE_NAMES]
-    for folder in filter(None, (settings.store, settings.scratch)):
-        if not any(storage.is_within(each, folder) for each in patterns):
-            paths.append(folder)
-    return paths
+def _own_paths(settings: Settings) -> list[str]:
+    """The withdrawal lists and the store's files, which may lie among the inputs."""
+    lists = [file.url for each in settings.withdrawals for file in files.find(each)]
+    return lists + [f"{settings.store}/{name}" for name in _STORE_NAMES if settings.store]
 
 
 def _list(settings: Settings, id_names: Collection[str]) -> Listing:
     if not settings.inputs:
         raise InputError('The cohort file names no data. Add inputs = ["..."] to it.')
-    patterns = list(map(storage.absolute, settings.inputs))
-    ours = _own_paths(settings, patterns)
+    ours = _own_paths(settings)
     tables: dict[str, File] = {}
     others: dict[str, File] = {}
-    for pattern in patterns:
+    for pattern in map(storage.absolute, settings.inputs):
         stored = files.find(pattern)
         found = files.unzipped(
             [file for file in stored if not any(storage.is_within(file.url, at) for at in ours)]
@@ -63,12 +55,10 @@ def _list(settings: Settings, id_names: Collection[str]) -> Listing:
             for file in found
             if file.url != pattern and notes.is_note(file, settings.encoding, id_names)
         }
-        if not stored or (found and len(noted) == len(found)):
+        if len(noted) == len(found):
             raise files.nothing_at(pattern)
         tables |= {file.url: file for file in found if file.url not in noted}
         others |= noted
-    if not tables:
-        raise files.nothing_at(patterns[0])
     return Listing(list(tables.values()), [others[url] for url in others if url not in tables])
 
 

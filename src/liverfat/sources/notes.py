@@ -12,7 +12,8 @@ _NEVER_A_TABLE = re.compile(
     r"\.(md|rst|pdf|docx?|odt|rtf|pptx?|html?|tex|png|jpe?g|gif|svg|md5|sha\d*|crc|pyc?|ipynb|r|rmd"
     r"|qmd|rproj|rout|sas|do|sps|sql|sh|bat|ps1|wdl|nf|toml|ya?ml|ini|cfg|lock)"
 )
-_LOGS = (".log", ".out", ".err")
+_LOG = re.compile(r".*\.(log|out|err)([.-]\d+)?")
+_MODEL = re.compile(rb'\{\s*"kind":\s*"[\w-]+",\s*"format_version"')
 _USUAL_NOTE = re.compile(r"(read_?me|licen[cs]e|changelog|makefile|dockerfile|(md5|sha\d+)sums)\b")
 _NUMBER = re.compile(r"[-+]?[\d.]+")
 
@@ -38,12 +39,15 @@ def _is_prose(lines: list[str]) -> bool:
 
 def is_note(file: File, encoding: str | None, id_names: Collection[str]) -> bool:
     """Whether a file can be passed over. Text whose name leaves it in doubt is looked into."""
-    suffix = compression.unpacked_name(file).suffix
-    if _NEVER_A_TABLE.fullmatch(suffix):
+    name = compression.unpacked_name(file)
+    if _NEVER_A_TABLE.fullmatch(name.suffix):
         return True
-    if suffix not in ("", ".txt", *_LOGS):
+    if name.suffix == ".json":
+        with compression.open_stream(file) as stream:
+            return _MODEL.match(stream.read(100)) is not None
+    named_as_note = bool(_LOG.fullmatch(name.name)) or is_usual_note(file)
+    if not named_as_note and name.suffix not in ("", ".txt"):
         return False
-    named_as_note = suffix in _LOGS or is_usual_note(file)
     try:
         lines = text.first_lines(file, encoding)[0]
     except InputError:

@@ -33,7 +33,15 @@ def is_rounded(cell: object) -> bool:
 
 
 def cell_text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    return str(getattr(cell, "value", cell))  # An error, such as #REF!, has its text as its value.
+
+
+def rows_of(sheet: Any) -> Iterator[list[object]]:
+    """A sheet's rows from its very first. By default an error would pass for a blank."""
+    rows: Iterator[list[object]] = sheet.iter_rows(preserve_errors=True)
+    return rows
 
 
 def _checked(file: File) -> io.BytesIO:
@@ -85,7 +93,7 @@ class Workbook(Source):
         tables: list[Self] = []
         without_ids: list[Self] = []
         for name, sheet in filled_sheets(file, only):
-            rows = [list(map(cell_text, row)) for row in islice(sheet.iter_rows(), SAMPLE_ROWS)]
+            rows = [list(map(cell_text, row)) for row in islice(rows_of(sheet), SAMPLE_ROWS)]
             found = header_row(rows, id_names)
             above = wordiest_row(rows)[0] if found is None else found
             names, *sample = rows[above:]
@@ -112,7 +120,7 @@ class Workbook(Source):
 
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
         for _, sheet in filled_sheets(self.file, self.sheet):
-            rows = islice(sheet.iter_rows(), self.header_rows, None)
+            rows = islice(rows_of(sheet), self.header_rows, None)
             while some := [[row[at] for at in positions] for row in islice(rows, BATCH_ROWS)]:
                 columns = dict(zip(positions, zip(*some, strict=True), strict=True))
                 if ids is not None and any(map(is_rounded, columns[ids])):

@@ -95,9 +95,7 @@ class Transport(Source):
             columns = _columns(data)
             start = data.index(_HEADER + b"OBS") + _CARD
             if _HEADER + b"MEMB" in (body := data[start:]):
-                raise InputError(
-                    f"{file.url} holds several data sets. Export each by itself."
-                )
+                raise InputError(f"{file.url} holds several data sets. Export each by itself.")
             if not columns:
                 raise InputError(f"{file.url} is empty. Export it again, or leave it out.")
             rows = _count_rows(body, sum(each.width for each in columns))
