@@ -78,7 +78,7 @@ def test_the_policy_grants_what_runs_need_and_no_more(infra, monkeypatch):
     keys = [file.url.removeprefix(f"{root}/") for file in storage.find(root)]
     readers = grants(infra, "liverfat-readers")
     seen = {key for key in keys if any(covers(grant, ("GetObject", key)) for grant in readers)}
-    signposts = {key for key in seen if key.startswith("store/current/")}
+    signposts = {key for key in seen if key.startswith("store/signposts/")}
     assert {key.split("/")[3] for key in seen - signposts} == {"summaries", "report.html"}
     current = json.loads(storage.read_bytes(f"{root}/{max(signposts)}"))
     assert current["release"] == "r1"
@@ -93,7 +93,7 @@ def test_readers_may_list_the_signposts_alone(infra):
         for statement in policy["Statement"]
         if "readers" in str(statement["Principal"]) and "List" in str(statement["Action"])
     ]
-    assert listing["Condition"] == {"StringLike": {"s3:prefix": "store/current/*"}}
+    assert listing["Condition"] == {"StringLike": {"s3:prefix": "store/signposts/*"}}
 
 
 def test_a_server_takes_the_lifecycle_rules_and_none_expires_a_live_object(infra, bucket):  # noqa: F811

@@ -152,7 +152,7 @@ def fill_disk(bank, monkeypatch):
     def fill():
         @contextmanager
         def within_capacity(path):
-            if used() >= capacity:
+            if path.startswith(bank.store) and used() >= capacity:
                 raise OSError(errno.ENOSPC, "No space left on device")
             with unfinished(path) as hidden:
                 yield hidden

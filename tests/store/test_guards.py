@@ -52,7 +52,7 @@ def test_the_wrong_file_is_told_whole_before_any_of_it_is_confirmed(either):
     either.list_withdrawn([FIRST_ID + 1000, FIRST_ID + 1001])
     either.refresh()
     either.list_withdrawn(first(900))
-    whole = r"erase 900 people from a cohort of 1,198.* 2 IDs seen last time"
+    whole = r" 2 IDs seen last time.* erase 900 people from a cohort of 1,198"
     for confirmed in (True, True, False):  # As a script would repeat it, and then a person.
         with pytest.raises(InputError, match=whole) as refusal:
             either.withdraw(confirm_withdrawals=confirmed)

@@ -41,7 +41,7 @@ def assert_damaged(bank):
 def test_nothing_is_deleted_from_a_store_that_has_lost_records(either, signposts):
     publish(either, 2)
     if not signposts:
-        storage.remove(f"{either.store}/current")
+        storage.remove(f"{either.store}/signposts")
     for number in (2, 1):
         storage.remove(log.record_url(either.store, number))
         assert_damaged(either)
@@ -49,7 +49,7 @@ def test_nothing_is_deleted_from_a_store_that_has_lost_records(either, signposts
 
 def test_one_release_with_no_log_is_not_taken_for_a_killed_run(bank):
     bank.refresh()
-    for area in ("log", "current"):
+    for area in ("log", "signposts"):
         storage.remove(f"{bank.store}/{area}")
     assert_damaged(bank)
 
@@ -93,8 +93,8 @@ def test_retention_keeps_the_release_that_was_rolled_back_to(either):
 
 def signpost(bank):
     """What a reader who may not see the log finds, with every file that it names opened."""
-    latest = storage.children(f"{bank.store}/current")[-1]
-    found = json.loads(storage.read_bytes(f"{bank.store}/current/{latest}"))
+    latest = storage.children(f"{bank.store}/signposts")[-1]
+    found = json.loads(storage.read_bytes(f"{bank.store}/signposts/{latest}"))
     assert found.keys() == {"release", "created", "report", "summaries"} and found["summaries"]
     for path in found["report"], *found["summaries"]:
         assert storage.read_bytes(f"{bank.store}/{path}")

@@ -12,15 +12,16 @@ _DRY_RUN = "Dry run: nothing was changed."
 
 def consequences(receipt: Receipt, count: Count) -> str:
     """Everything that confirming would agree to, whichever part of it stopped the run."""
-    words = (
-        f"The withdrawal lists would erase {count(receipt.erased)} people from a cohort of "
-        f"{count(receipt.cohort)}, which cannot be undone."
-    )
+    words = "The withdrawal lists"
     if receipt.no_longer_listed:
         words += (
-            f" They have also shrunk: {count(receipt.no_longer_listed)} IDs seen last time are "
-            "gone, and the next refresh would score those people again."
+            f" have shrunk: {count(receipt.no_longer_listed)} IDs seen last time are gone, and "
+            "the next refresh would score those people again. They"
         )
+    words += (
+        f" would erase {count(receipt.erased)} people from a cohort of {count(receipt.cohort)}. "
+        "An erasure cannot be undone."
+    )
     if count is exactly and receipt.unmatched:
         words += f" Of the {receipt.listed:,} listed IDs, {receipt.unmatched:,} match nobody."
     return f"{words} Check that these are the right lists, and whole."

@@ -53,7 +53,9 @@ def refresh(
         chosen = choose.untrained(store, fixed, [] if retrain else choose.kept(head, wanted))
 
         def unchanged(chosen: Chosen) -> bool:
-            return bool(last and not rebuild and last.fingerprint == build.fingerprint(chosen))
+            if rebuild or not last:
+                return False
+            return last.fingerprint == build.fingerprint(chosen) and build.is_sound(last)
 
         # Checked before and after training, which may well give the same model again.
         if current and not retrain and unchanged(chosen):
@@ -135,7 +137,8 @@ def _run(
         if ledger.compare(draft.head.withdrawn, listed).any:
             raise InputError("Another run has applied other withdrawal lists. Run this one again.")
         with ExitStack() as resources:
-            return attempt(Build(layout, listed, only, draft, stage, resources))
+            only_from = [participants] if participants else []
+            return attempt(Build(layout, listed, only, draft, stage, resources, only_from))
 
     outcome = transact(store, work)
     reserve.top_up(store)

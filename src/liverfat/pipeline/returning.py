@@ -13,7 +13,7 @@ from liverfat.partition import Partition
 from liverfat.pipeline import confirmation, receipts
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen
-from liverfat.releases import ledger, log, search
+from liverfat.releases import ledger, search
 from liverfat.releases.drafts import Draft
 from liverfat.releases.log import Withdrawn
 from liverfat.releases.manifest import Damaged
@@ -57,7 +57,7 @@ def _change_of_ids(draft: Draft, cohort: Cohort) -> str | None:
     samples = cohort.map(_first_ids, [], "Sampling")
     sample = arrays.texts([name for some in samples for name in some])
     old, new, renumbered = draft.head.withdrawn.form, cohort.withdrawn.form, False
-    with suppress(Damaged, log.Unreadable):
+    with suppress(Damaged):
         known, form = search.recognise(draft, sample, cohort.run)
         old, renumbered = old or form, bool(form) and known < _FEWEST_KNOWN * len(sample)
     if old and old != new:

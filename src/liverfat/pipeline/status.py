@@ -15,6 +15,7 @@ from liverfat.pipeline.withdraw import due_plan
 from liverfat.releases import log, verify
 from liverfat.releases.drafts import Draft, Folder, LogDamaged, receipt_url, signpost_url, survey
 from liverfat.releases.log import Release
+from liverfat.releases.manifest import Damaged
 from liverfat.sources.withdrawals import read_ids
 
 _MOST_FILES_NAMED = 5
@@ -109,7 +110,7 @@ def _damage(folder: Folder) -> list[Problem]:
     try:
         with cluster.runner(config.Cluster()) as run:
             found = verify.problems(folder, run)
-    except log.Unreadable as error:
+    except Damaged as error:
         found = [str(error)]
     if len(found) > _MOST_FILES_NAMED:
         found[_MOST_FILES_NAMED:] = ["There is more, which `liverfat verify` lists."]
@@ -119,7 +120,7 @@ def _damage(folder: Folder) -> list[Problem]:
 def _unfinished(draft: Draft) -> list[Problem]:
     store, head = draft.store, draft.head
     expected = [receipt_url(store, head)] if head.receipt else []
-    if head.current and storage.exists(f"{store}/current"):  # Older stores have no signposts.
+    if head.current and storage.exists(f"{store}/signposts"):  # Older stores have no signposts.
         expected.append(signpost_url(store, head))
     if all(map(storage.exists, expected)):
         return []

@@ -2,6 +2,8 @@
 
 import dataclasses
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,7 +30,6 @@ logger = logging.getLogger(__name__)
 
 # A list that would newly erase more than both of these is more likely the wrong file.
 MOST_SHARE, MOST_PEOPLE = 0.01, 10
-NO_MATCH = "No listed ID matched anyone. Check that the withdrawal lists use this cohort's IDs."
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
         return None
     try:
         plan = _plan(settings, listed, draft)
-    except (Damaged, log.Unreadable):
+    except Damaged:
         # These lists were applied before the damage, which only a refresh can get past.
         if ledger.compare(draft.head.withdrawn, listed).any:
             raise
@@ -112,7 +113,8 @@ def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
 
 def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
     head = draft.head
-    with cluster.runner(settings.cluster, [log.record_url(draft.store, head.number)]) as run:
+    reach = [log.record_url(draft.store, head.number)]
+    with cluster.runner(settings.cluster, reach) as run, _held_up_by_damage():
         found = search.find(draft, listed, settings, run)
     after, added, dropped = ledger.compare(head.withdrawn, listed, found.account.entries)
     if not (head.releases or head.refreshes):
@@ -136,6 +138,17 @@ def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
     )
     after = replace(after, revision=after.revision + (news or after.marks != head.withdrawn.marks))
     return Plan(found, head.withdrawn, after, receipt)
+
+
+@contextmanager
+def _held_up_by_damage() -> Iterator[None]:
+    try:
+        yield
+    except Damaged as error:
+        raise Damaged(
+            f"Nobody can be erased while a release is damaged. {error} To get past a current "
+            "release, make that refresh with the lists as they last were, and then drop it."
+        ) from None
 
 
 def _too_many(erased: int, cohort: int) -> bool:
@@ -208,7 +221,8 @@ def _step(settings: Settings, listed: pa.Array, plan: Plan, draft: Draft) -> Com
 
 def _finish(draft: Draft, plan: Plan, found: Found, listed: pa.Array, run: Runner) -> Commit:
     receipt = plan.receipt
-    releases = erasure.replacements(draft, found, listed, run)
+    with _held_up_by_damage():
+        releases = erasure.replacements(draft, found, listed, run, news=plan.is_due)
     if receipt.newly_listed and releases and not receipt.erased:
         logger.warning(receipts.NO_MATCH.format("newly listed"), extra=receipts.EXACT)
     return draft.commit("withdraw", releases=releases, withdrawn=plan.after, receipt=receipt)

@@ -102,8 +102,9 @@ class Draft:
 def _shows_a_later_record(store: str, head: Commit) -> bool:
     """Whether the store holds something that only a record after `head` can have left."""
     following = head.number + 1
-    for name in storage.children(f"{store}/receipts") + storage.children(f"{store}/current"):
-        if (match := re.search(r"(\d{6,})\.json$", name)) and int(match[1]) >= following:
+    for name in storage.children(f"{store}/receipts") + storage.children(f"{store}/signposts"):
+        match = re.fullmatch(r"(?:withdrawal-)?(\d{6,})\.json", name)
+        if match and int(match[1]) >= following:
             return True
     for name in storage.children(f"{store}/releases"):
         number = _number(name) or 0
@@ -157,7 +158,7 @@ def _remove(store: str, unwanted: Callable[[str], bool], versions: bool = False)
 
 
 def signpost_url(store: str, head: Commit) -> str:
-    return f"{store}/current/{head.number:06}.json"
+    return f"{store}/signposts/{head.number:06}.json"
 
 
 def _put_up_signpost(store: str, head: Commit) -> None:

@@ -4,6 +4,7 @@ from liverfat.errors import InputError
 from liverfat.releases import reserve
 from liverfat.releases.drafts import Draft, transact
 from liverfat.releases.log import Commit, Release
+from liverfat.tasks import in_turn
 
 
 def rollback(store: str, name: str) -> None:
@@ -21,11 +22,13 @@ def rollback(store: str, name: str) -> None:
 
 def drop(store: str, name: str) -> None:
     """Delete a release that is not current."""
+    from liverfat.releases import exports  # It loads pandas, which a rollback can do without.
 
     def work(draft: Draft) -> None:
         doomed = draft.head.release(name, store)
         if doomed.name == draft.head.current:
             raise InputError(f"{doomed.name} is current. Refresh or roll back before dropping it.")
+        exports.remember(draft, in_turn)
         draft.commit("drop", releases=[each for each in draft.head.releases if each != doomed])
 
     try:
