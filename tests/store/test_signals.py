@@ -133,3 +133,19 @@ def test_windows_is_told_so_before_anything_is_done(monkeypatch, capfd):
         patch.setattr(sys, "platform", "win32")
         assert cli.main(["score", "people.csv", "-o", "out.csv"]) == 2
     assert capfd.readouterr().err.startswith("liverfat: Windows is not supported.")
+
+
+def test_a_stopped_process_does_not_wait_for_ever_to_report_it():
+    code = """
+import signal, time
+from liverfat.storage import signals
+
+signals._GRACE_SECONDS = 0
+with signals.stopping_cleanly():
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except signals.Stopped as stop:
+        signals.end_soon(stop.signal)
+        time.sleep(600)
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=30).returncode == 143
