@@ -27,6 +27,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
+from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler, APILogWorker
 from prefect.schedules import Cron
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
@@ -42,6 +43,7 @@ from liverfat.pipeline import withdraw as withdrawing
 from liverfat.pipeline.confirmation import Unconfirmed
 from liverfat.pipeline.stages import Outcome, Result
 from liverfat.releases.manifest import fingerprint
+from liverfat.storage.signals import Stopped, end_soon
 from liverfat.variables import squash
 
 logger = logging.getLogger(__name__)
@@ -119,7 +121,12 @@ def _run(name: str, cohort: str, job: Callable[..., Outcome], confirmed: bool) -
     # A retry starts from the top, and finds the finished partitions in the store.
     retrying = {"retry_delay_seconds": RETRY_SECONDS, "retry_condition_fn": _worth_retrying}
     with _logging_to_prefect():
-        return _as_task(name, whole, retries=len(RETRY_SECONDS), **retrying)
+        try:
+            return _as_task(name, whole, retries=len(RETRY_SECONDS), **retrying)
+        except (Stopped, TerminationSignal) as stop:
+            # The same signal may have ended Prefect's server, which it would call for minutes.
+            end_soon(stop.signal)
+            raise
 
 
 @flow(name="liverfat-refresh", persist_result=False)

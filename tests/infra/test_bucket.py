@@ -86,7 +86,7 @@ def test_the_policy_grants_what_runs_need_and_no_more(infra, monkeypatch):
 
 
 def test_readers_may_list_the_signposts_alone(infra):
-    """A listing of the releases would give the sizes of files, and the names of unpublished ones."""
+    """Listing the releases would give the sizes of files, and the names of unpublished ones."""
     policy = json.loads((infra / "s3" / "bucket-policy.json").read_text())
     (listing,) = [
         statement

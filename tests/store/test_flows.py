@@ -147,8 +147,8 @@ def test_a_schedule_cannot_confirm_a_withdrawal(server, bank):
     script = f"""
 from liverfat import flows
 flows.withdraw.serve(
-    "standing", interval=5, limit=1, parameters={{"cohort": {cohort!r}, "confirm_withdrawals": True}},
-    entrypoint_type=flows.EntrypointType.MODULE_PATH,
+    "standing", interval=5, limit=1, entrypoint_type=flows.EntrypointType.MODULE_PATH,
+    parameters={{"cohort": {cohort!r}, "confirm_withdrawals": True}},
 )
 """
     with server.background("python", "-c", script):

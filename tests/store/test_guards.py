@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from store.biobank import FIRST_ID, ID, files_holding, people
 
 from liverfat import storage
@@ -131,6 +133,18 @@ def test_someone_in_a_release_is_not_taken_for_someone_erased_with_their_mark():
             break
     erased = ledger.compare(empty, pa.array([other]), [other]).now
     assert ledger.compare(erased, pa.array([number]), [number])[1:] == (1, 1)
+
+
+@given(st.lists(st.sets(st.integers(0, 19)), max_size=6))
+def test_the_ledger_counts_as_one_that_kept_the_ids_would(lists):
+    """Even IDs are in the store until they are erased, and odd ones belong to nobody."""
+    kept, before = ledger.Withdrawn(salt=b"salt"), set()
+    for now in lists:
+        erased = [str(each) for each in now - before if each % 2 == 0]
+        kept, added, dropped = ledger.compare(kept, pa.array(map(str, now), pa.string()), erased)
+        assert (added, dropped) == (len(now - before), len(before - now))
+        assert ledger.matched(kept) == sum(each % 2 == 0 for each in now)
+        before = now
 
 
 def rename(bank, new_id, parts):
