@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster, Security
-from store.biobank import FIRST_ID, files_holding, people
+from store.biobank import FIRST_ID, Biobank, files_holding, people
 
 from liverfat import storage
 from liverfat.cluster import runner
@@ -57,12 +57,17 @@ def test_two_worker_processes_give_the_same_release_as_threads(bank):
             json.dumps({"address": cluster.scheduler_address})
         )
         bank.extra = 'partition_rows = 100\n[cluster]\nscheduler_file = "scheduler.json"'
+        # Summaries depend on a store's history, so the twin goes through the same one.
+        twin = Biobank(bank.root, f"{bank.root}/twin", "partition_rows = 100")
         bank.refresh()
+        twin.refresh()
         bank.edit(1)
         bank.put(0, bank.tables[0][1:])
-        bank.list_withdrawn([FIRST_ID + 700])
-        bank.refresh()
-    bank.assert_equals_rebuild()
+        for each in bank, twin:
+            each.list_withdrawn([FIRST_ID + 700])
+            each.refresh()
+    assert bank.scores().equals(bank.rebuilt().scores())
+    assert bank.summaries() == twin.summaries()
     assert files_holding(bank.store, FIRST_ID + 700) == []
 
 
