@@ -94,11 +94,12 @@ def test_documents_logs_and_code_are_passed_over_with_a_word(bench):
 
 
 def test_a_store_and_lists_among_the_inputs_are_not_input(bench):
-    bench.write("a.csv", as_csv(people(2)))
-    bench.write("store/log/000001.json", "{}")
-    bench.write("w.csv.zip", zipped({"w.csv": "2\n"}))
-    bench.write("c.toml", 'inputs = ["."]\nstore = "store"\nwithdrawals = ["w*"]')
-    assert_scored(bench, 1, "c.toml")
+    bench.write("a.csv", as_csv(people(1)))
+    bench.write("exports/b.csv", as_csv(people(2, start=2)))
+    bench.write("log/000001.json", "{}")
+    bench.write("w.csv.zip", zipped({"w.csv": "3\n"}))
+    bench.write("c.toml", 'inputs = ["."]\nstore = "."\nwithdrawals = ["w*"]')
+    assert_scored(bench, 2, "c.toml")
 
 
 @pytest.mark.slow

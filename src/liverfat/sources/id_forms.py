@@ -69,14 +69,12 @@ class Form:
         kind = "whole numbers" if self.span else "text"
         return f"{kind} of {lengths} characters" + (" with leading zeros" if self.is_padded else "")
 
-    def _could_be_two(self, entry: str) -> bool:
-        """Whether an entry that is longer than any ID is long enough to be two."""
-        if not self.span:
-            return len(entry) >= 2 * self.shortest
-        low, high = self.span
-        halves = ((entry[:at], entry[at:]) for at in range(1, len(entry)) if entry[at] != "0")
-        return len(entry) >= 2 * max(self.longest, _SHORTEST_JUDGED) or any(
-            all(half.isdigit() and low <= int(half) <= high for half in pair) for pair in halves
+    def _could_be_two(self, number: str) -> bool:
+        """Whether a number that is longer than any ID may be IDs that have run together."""
+        low, high = self.span or (0, 0)
+        cuts = (at for at in range(1, len(number)) if number[at] != "0")
+        return len(number) >= 2 * max(self.longest, _SHORTEST_JUDGED) or any(
+            low <= int(number[:at]) <= high and low <= int(number[at:]) <= high for at in cuts
         )
 
     def excludes(self, entries: pa.Array) -> Mask:
@@ -89,12 +87,12 @@ class Form:
             excluded = ids.matching(entries, f"[^A-Za-z0-9{marks}{foreign}]")
             if not self.has_words:
                 excluded |= ~ids.matching(entries, r"\d")
-        is_long = np.diff(ids.letters_of(entries)[0]) > self.longest + 1
-        for at in np.flatnonzero(is_long & ~excluded):
-            entry = entries[int(at)].as_py()
-            entry = entry.lstrip("+0") if self.span else entry
-            excluded[at] = len(entry.encode()) > self.longest + 1 and self._could_be_two(entry)
-        return excluded
+        lengths = np.diff(ids.letters_of(entries)[0])
+        is_long = ~excluded & (lengths > self.longest + 1) & (lengths >= 2 * self.shortest)
+        if self.span:
+            long = entries.filter(arrays.to_arrow(is_long)).to_pylist()
+            is_long[is_long] = [self._could_be_two(each.lstrip("+-")) for each in long]
+        return excluded | is_long
 
 
 def _skeletons(text: pa.Array) -> pa.Array:

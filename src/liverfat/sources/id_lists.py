@@ -30,6 +30,7 @@ _RIVAL_HEADER = re.compile(
     r"(patient|participant|subject|person|study|record|sample|donor)(id|number|no|nr|code)?"
     r"|pid|mrn|iid|usubjid"
 )
+_BARE_ID = re.compile(r"[A-Za-z0-9]{0,99}[0-9]")
 _LETTER, _DIGIT = re.compile(r"[^\W\d]"), re.compile(r"\d")
 
 Row = tuple[int, list[str]]
@@ -154,6 +155,9 @@ class ListReader:
             )
         return found[0]
 
+    def _is_bare_id(self, cell: str) -> bool:
+        return _BARE_ID.fullmatch(cell) is not None and cell.lower() not in self.headers
+
     def entries(self, file: File) -> Iterator[Entry]:
         kind = format_of(file)
         read = {"text": self._text_rows, "workbook": self._sheet_rows}.get(kind, self._typed_rows)
@@ -161,6 +165,11 @@ class ListReader:
         header: list[str] = []
         position = 0
         for line, row in read(file):
+            # Most lines are a bare ID, which needs none of the slower checks.
+            if len(row) == 1 and not position and self._is_bare_id(row[0]):
+                yield Entry(line, row[0], False)
+                is_first = False
+                continue
             cells = list(map(ids.unwrapped, row))
             if not (filled := list(filter(None, cells))):
                 continue

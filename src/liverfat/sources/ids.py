@@ -83,7 +83,8 @@ def letters_of(text: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
 def matching(text: pa.Array, pattern: str) -> Mask:
     import pyarrow.compute as pc
 
-    return arrays.to_numpy(pc.match_substring_regex(text, pattern)) & arrays.known(text)
+    found: Mask = arrays.to_numpy(pc.match_substring_regex(text, pattern))
+    return found & arrays.known(text)
 
 
 def plain(text: pa.Array, url: str | None = None) -> pa.Array:

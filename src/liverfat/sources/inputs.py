@@ -1,5 +1,6 @@
 """A cohort's input files. Each is read, is refused by name, or cannot hold a table."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -13,10 +14,11 @@ from liverfat.sources.rules import rules_of
 from liverfat.storage import File, compression
 from liverfat.variables import squash
 
-_STORE_NAMES = (
-    "releases", "private", "work", "models", "log", "receipts", "exports", "current", "reserve",
-    "up-to-date.json",
-)  # fmt: skip
+# A store may lie in an input folder, or be one. A user's own `exports` or `log` is still input.
+_IN_STORE = re.compile(
+    r"(releases|private|work|models|signposts|reserve)(/.*)?|exports/\d{6,}-.*"
+    r"|(log/\d+|receipts/withdrawal-\d+|up-to-date)\.json"
+)
 _MOST_NAMED = 10
 
 
@@ -32,23 +34,27 @@ def id_column_names(settings: Settings) -> set[str]:
     return {squash(name) for each in rules for name in each.id_columns}
 
 
-def _own_paths(settings: Settings) -> list[str]:
-    """The withdrawal lists and the store's files, which may lie among the inputs."""
-    lists = [file.url for each in settings.withdrawals for file in files.find(each)]
-    return lists + [f"{settings.store}/{name}" for name in _STORE_NAMES if settings.store]
+def _is_in_store(file: File, store: str | None) -> bool:
+    if not store or not storage.is_within(file.url, store):
+        return False
+    below = file.url.split("/")[store.count("/") + 1 :]
+    return _IN_STORE.fullmatch("/".join(below)) is not None
 
 
 def _list(settings: Settings, id_names: Collection[str]) -> Listing:
     if not settings.inputs:
         raise InputError('The cohort file names no data. Add inputs = ["..."] to it.')
-    ours = _own_paths(settings)
+    lists = [file.url for each in settings.withdrawals for file in files.find(each)]
     tables: dict[str, File] = {}
     others: dict[str, File] = {}
     for pattern in map(storage.absolute, settings.inputs):
-        stored = files.find(pattern)
-        found = files.unzipped(
-            [file for file in stored if not any(storage.is_within(file.url, at) for at in ours)]
-        )
+        stored = [
+            file
+            for file in files.find(pattern)
+            if not _is_in_store(file, settings.store)
+            and not any(storage.is_within(file.url, each) for each in lists)
+        ]
+        found = files.unzipped(stored)
         # A file that the user named is meant as data, whatever it looks like.
         noted = {
             file.url: file

@@ -147,11 +147,11 @@ def account(
     if not forms:
         return Account(len(meanings.unique()), 0, "")
     form = reduce(or_, forms)
+    people = numbers if form.span else meanings
     judged = ~spelling.matching(listed, _EXACT)
-    problems = dict.fromkeys(_chosen(listed, judged & ~matched & form.excludes(meanings)), _FOREIGN)
+    problems = dict.fromkeys(_chosen(listed, judged & ~matched & form.excludes(people)), _FOREIGN)
     problems |= dict.fromkeys(_chosen(listed, judged & near), _NEAR)
     _refuse_all_but_headings(problems, form, urls, settings)
-    people = numbers if form.span else meanings
     return Account(
         len(people.unique()) - len(problems),
         len(people.filter(arrays.to_arrow(matched)).unique()),
