@@ -45,8 +45,8 @@ def _population(model: Model, trained_here: bool) -> str:
     who = model.population.text if isinstance(model, MarsModel) else "adults"
     if origin.simulated:
         who = f"simulated {who}"
+    if trained_here:  # Their number could show, from one release to the next, who was imaged.
+        return f"{who} of this cohort"
     if origin.participants:
         who = f"about {origin.participants:,} {who}"
-    if trained_here:
-        return f"{who} of this cohort"
     return who if origin.description else f"{who} of a cohort that its file does not name"
