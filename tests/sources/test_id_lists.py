@@ -84,7 +84,7 @@ def test_a_failed_look_up_is_neither_a_blank_nor_a_heading(bench, error):
 
 def test_a_workbook_may_have_a_cover_sheet_but_not_a_second_list(bench):
     rows = [["eid"], [10000011]]
-    content = workbook(cover=[["Sent by the access team"]], list=rows)
+    content = workbook(cover=[["Sent by the access team on 2024-01-31"]], list=rows)
     assert left_out(bench, NUMBERS, content, "w.xlsx") == [10000011]
     with pytest.raises(InputError, match="several sheets"):
         left_out(bench, NUMBERS, workbook(list=rows, staying=[[10000012]]), "w.xlsx")

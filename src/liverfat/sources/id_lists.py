@@ -31,6 +31,7 @@ _RIVAL_HEADER = re.compile(
     r"|pid|mrn|iid|usubjid"
 )
 _BARE_ID = re.compile(r"[A-Za-z0-9]{0,99}[0-9]")
+_DATE = re.compile(r"\b(19|20)\d\d-[01]\d-[0-3]\d\b")
 _LETTER, _DIGIT = re.compile(r"[^\W\d]"), re.compile(r"\d")
 
 Row = tuple[int, list[str]]
@@ -223,7 +224,7 @@ def _is_heading(entry: str) -> bool:
 
 def _is_cover(rows: list[list[str]]) -> bool:
     """Whether a sheet holds sentences, and nothing that could be an ID."""
-    cells = [cell for row in rows for cell in row]
+    cells = [_DATE.sub("", cell) for row in rows for cell in row]
     return any(" " in cell for cell in cells) and not any(map(_DIGIT.search, cells))
 
 
