@@ -1,7 +1,7 @@
 """Every rule of disclosure control. Only the tables that are made here can be exported.
 
 "Few" means `hide_up_to` people or fewer, and includes nobody: if a zero were shown, each blank
-would say that somebody is there. The rules are these, in the order of the code.
+would say that somebody is there.
 
 1. A count of few is blank, and any other is rounded to the nearest five.
 2. A value, such as a median or the edge of a bin, needs more than few people on each side.
@@ -103,8 +103,9 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         ordered = [np.sort(sample) for sample in samples]
         kept: list[Cut] = []
         for cut in wanted:
-            edges = sorted([-np.inf, *kept, cut, np.inf])
-            if not any(self.hides(np.diff(each.searchsorted(edges)).min()) for each in ordered):
+            edges = np.sort(np.array([-np.inf, *kept, cut, np.inf], np.float64))
+            below = np.array([each.searchsorted(edges) for each in ordered], np.int64)
+            if not self.hides(np.diff(below).min()):
                 kept.append(cut)
         return sorted(kept)
 
@@ -292,7 +293,7 @@ class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         admitted = shown.copy()
         if who:
             records = groups or [self.groups(np.ones_like(who[0]))] * len(who)
-            for row in sorted(np.flatnonzero(shown), key=lambda row: -who[row].sum()):
+            for row in sorted(np.flatnonzero(shown).tolist(), key=lambda row: -who[row].sum()):
                 admitted[row] = records[row].admit(who[row])
         return admitted
 
@@ -367,7 +368,7 @@ class Groups:
 
 
 def training_range(values: Floats, tail: float, step: float | None = None) -> tuple[float, float]:
-    """For a model file: outer percentiles that leave out two people or more at each end.
+    """For a model: outer percentiles that leave out two people or more at each end.
 
     They are widened to multiples of `step`, or else to two digits, so that they are nobody's value.
     """
@@ -398,17 +399,17 @@ def _stamped(table: Table) -> Table:
 
 def check(findings: Findings) -> None:
     """Refuse a table that was not made here, or whose cells have been changed since."""
-    for table in findings.tables:
-        if table.stamp != _stamp(table):
-            raise ValueError(f"The table {table.name} is not as `Disclosure.table` made it.")
+    forged = [table.name for table in findings.tables if table.stamp != _stamp(table)]
+    if forged := forged + [name for name in findings.files if name.lower().endswith(".csv")]:
+        raise ValueError(f"The table {forged[0]} is not as `Disclosure.table` made it.")
 
 
-def still_allowed(stored: Findings) -> Findings:
-    """Stored findings, unless earlier rules made them. Their sentences quote their tables."""
-    if all(table.stamp == _stamp(table) for table in stored.tables):
+def still_allowed(stored: Findings, rules: int | None) -> Findings:
+    """Stored findings, unless other `rules` made them. Their sentences hold counts too."""
+    if rules == RULES and all(table.stamp == _stamp(table) for table in stored.tables):
         return stored
     notice = (
         "Some stored tables are left out, because they were made under earlier rules of disclosure "
         "control. `refresh --retrain` brings back those on a model's accuracy."
     )
-    return Findings(citations=stored.citations, notices=[notice])
+    return Findings(citations=stored.citations, notices=[notice] if stored.tables else [])

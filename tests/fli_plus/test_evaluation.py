@@ -216,7 +216,7 @@ def test_a_tiny_or_one_sided_sample_shows_blanks(model, pdff):
     for models in ({}, {"mine": model}):
         findings = evaluate(cohort(people(21).assign(pdff_percent=pdff)), models)
         assert frames(findings)["accuracy"].auroc.isna().all()
-        assert "too few" in findings.answer[-2]
+        assert "too few" in findings.answer[-1 - len(models)]
 
 
 def test_without_fli_the_other_indices_are_still_ranked():

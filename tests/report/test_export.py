@@ -168,6 +168,8 @@ def test_findings_stored_under_earlier_rules_load_and_are_left_out():
     loaded = export.from_json(json.dumps(old).encode())
     assert (loaded.tables, loaded.answer) == ([], [])
     assert "made under earlier rules" in loaded.notices[0]
+    only_words = stored | {"tables": [], "notices": ["10 or fewer imaged, 0 with steatosis."]}
+    assert export.from_json(json.dumps(only_words).encode()).notices == []
 
 
 def test_findings_with_no_table_leave_no_csv_file_behind(tmp_path):

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pytest
 
-from liverfat import simulate
+from liverfat import flows, simulate
 
 
 @pytest.fixture
@@ -19,6 +19,13 @@ def people(bench):
     return people
 
 
+@pytest.fixture
+def one_server():
+    """Each command would otherwise take seconds to start its own."""
+    with flows.server():
+        yield
+
+
 def exported(folder):
     """Each file that may leave, by its name."""
     paths = [folder / "report.html", *folder.glob("summaries/*")]
@@ -30,6 +37,7 @@ def newest_release(bench):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("one_server")
 def test_releases_of_one_person_and_of_a_narrow_where_export_the_same_nothing(bench, people):
     assert bench.run("refresh", "cohort.toml") == 0
     assert "prevalence.csv" in exported(newest_release(bench))

@@ -114,11 +114,12 @@ def _exact_shares(shown, exact, people):
 def _beside_the_truth(table, exact):
     """The exact rows, with `shown_NAME` for whether each cell is exported, and their `size`."""
     places = {"roc": ["cut"], "cut_points": ["cut"], "bland_altman": ["mean"]}.get(table.name, [])
-    keys = [name for name in _labels(table) if name != "verdict"] + places
+    keys = [name for name in _labels(table) if name not in ("verdict", "test")] + places
     if not keys or not len(table.frame) or exact.frame.duplicated(keys).any():
         return pd.DataFrame()
-    shown = table.frame.set_index(keys).notna().add_prefix("shown_")
-    rows = exact.frame.join(shown, on=keys)
+    printed = table.frame.set_index(keys)
+    shown = printed.notna().add_prefix("shown_")
+    rows = exact.frame.join(shown, on=keys).join(printed.add_prefix("printed_"), on=keys)
     rows[list(shown)] = rows[list(shown)].eq(True)
     if "cases" in rows and "controls" in rows:
         rows["size"] = rows["cases"] + rows["controls"]
@@ -166,9 +167,9 @@ def _overlaps(joined, limit):
             rows = pd.concat(tables.values()).query(f"shown_{figure}")
             for _, alike in rows.groupby(labels or np.zeros(len(rows))):
                 # One score's groups are nested. Others are known only to lie inside the largest.
-                sizes = alike["size"]
-                pairs = combinations(sizes, 2) if labels else product([sizes.max()], sizes)
-                if any(0 < abs(a - b) <= limit for a, b in pairs):
+                found = sorted(zip(alike["size"], alike[f"printed_{figure}"], strict=True))
+                pairs = combinations(found, 2) if labels else product(found, found[-1:])
+                if any(0 < m - n <= limit and x != y for (n, x), (m, y) in pairs):
                     yield f"two rows of {pattern} differ by a few people"
 
 

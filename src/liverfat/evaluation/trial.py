@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,7 @@ class Trial:
     def _groups(self) -> Groups:
         return self.control.groups(self.everyone)
 
-    def about(self, who: Sequence[Mask]) -> dict[str, object]:
+    def about(self, who: Sequence[Mask]) -> dict[str, Any]:
         """Tells a table who is in each row. No row of another table may leave few of them."""
         return {"who": who, "groups": [self._groups] * len(who)}
 

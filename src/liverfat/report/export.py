@@ -76,7 +76,11 @@ def to_json(findings: Findings) -> bytes:
 
     disclosure.check(findings)
     files = {name: b64encode(data).decode() for name, data in findings.files.items()}
-    parts = {"tables": [plain(table) for table in findings.tables], "files": files}
+    parts: dict[str, object] = {
+        "tables": [plain(table) for table in findings.tables],
+        "files": files,
+    }
+    parts["rules"] = disclosure.RULES
     return json.dumps(vars(findings) | parts, ensure_ascii=False, allow_nan=False).encode()
 
 
@@ -89,9 +93,10 @@ def from_json(data: bytes) -> Findings:
         return Table(**_tuples(plain | frames | {"chart": chart}))
 
     found = json.loads(data)
+    rules = found.pop("rules", None)
     files = {name: b64decode(data) for name, data in found["files"].items()}
     tables = [table(each) for each in found["tables"]]
-    return disclosure.still_allowed(Findings(**found | {"tables": tables, "files": files}))
+    return disclosure.still_allowed(Findings(**found | {"tables": tables, "files": files}), rules)
 
 
 def markdown(findings: Findings) -> str:

@@ -155,7 +155,7 @@ def _categories(state: State, control: Disclosure) -> Iterator[Table]:
         for name in _banded(state)
         if _has_enough(state, control, name)
         for label in state.labels[name][1:]
-        if label != UNCLASSIFIED or control.limit or state.count(name)[label,]
+        if label != UNCLASSIFIED or control.enough(state.count(name)[label,])
     ]
 
     def view(safe: pd.DataFrame) -> pd.DataFrame:
@@ -195,6 +195,7 @@ def _agreement(state: State, control: Disclosure) -> Iterator[Table]:
     if state.bandings != pair:
         return
     people, bands = state.count(*pair), state.labels["fli_band"][1:]
+    is_all_with_fli_plus = control.hides(sum(people[UNKNOWN, band] for band in bands))
     rows = [(fli, plus, people[fli, plus]) for fli in bands for plus in bands]
     yield control.table(
         "band_agreement",
@@ -208,7 +209,7 @@ def _agreement(state: State, control: Disclosure) -> Iterator[Table]:
             "percent": "As a percentage of this FLI band",
         },
         counts=["participants"],
-        wholes=pair,
+        wholes=pair if is_all_with_fli_plus else pair[:1],
         fixed_rows=True,
         derive=percent_of_whole,
         shown=False,

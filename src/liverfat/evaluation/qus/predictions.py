@@ -56,7 +56,8 @@ class Predictions:
         groups = control.groups(self.having(REFERENCE))
         kept: list[str] = []
         for name in sorted(self.models, key=lambda name: name != self.chosen):
-            unlike = (~np.isclose(*self.columns(name, other)) for other in kept)
+            pairs = (self.columns(name, other) for other in kept)
+            unlike = (~np.isclose(ours, theirs) for ours, theirs in pairs)
             alike = any(control.too_alike(each.any(axis=0).sum()) for each in unlike)
             if name == self.chosen or (not alike and groups.admit(self.having(name))):
                 kept.append(name)

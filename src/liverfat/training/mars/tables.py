@@ -110,8 +110,7 @@ def describe(control: Disclosure, sample: Sample) -> list[Table]:
         derived={"percent": "The level's share of everyone"},
         derive=lambda safe: {"percent": 100 * safe["participants"] / size},
         section="distributions",
-        note=f"Levels that fewer than {sample.support} people share are left out, as are any "
-        "that would reveal them.",
+        note="Rare levels are left out, as are any that would reveal them.",
     )
     return [continuous, coded]
 
