@@ -16,7 +16,7 @@ from liverfat.variables import VARIABLES
 DIGEST = "inputs"
 # The columns in which summaries already keep an input, whatever the settings.
 _KEPT = {f"value:{name}" for name in CHARACTERISTICS} | {"group:sex", "group:ethnicity"}
-_HASHED, _PROBLEMS = "input:", "problems:"
+HASHED, _PROBLEMS = "input:", "problems:"
 _UNUSABLE = (Problem.MISSING, Problem.IMPLAUSIBLE, Problem.UNREADABLE, Problem.UNRELIABLE)
 _UNUSABLE_BITS = np.int16(sum(1 << problem for problem in _UNUSABLE))
 
@@ -28,7 +28,7 @@ def added_to(rows: pa.RecordBatch, people: Partition) -> pa.RecordBatch:
     hashes |= {name: _hashed_text(texts) for name, texts in people.texts.items()}
     return pa.RecordBatch.from_arrays(
         [*rows.columns, *map(arrays.to_arrow, hashes.values())],
-        [*rows.schema.names, *(_HASHED + name for name in hashes)],
+        [*rows.schema.names, *(HASHED + name for name in hashes)],
     )
 
 
@@ -48,7 +48,7 @@ def _hashed_text(texts: pa.Array) -> NDArray[np.uint16]:
 def codes(rows: pa.RecordBatch) -> Iterator[tuple[str, NDArray[np.integer]]]:
     """Each input's name, and for each person a number that changes with its value."""
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
-        if name in _KEPT or name.startswith(_HASHED):
+        if name in _KEPT or name.startswith(HASHED):
             numbers = column.indices if pa.types.is_dictionary(column.type) else column
             yield name.partition(":")[2], arrays.to_numpy(numbers)
 
@@ -67,7 +67,7 @@ def problems(rows: pa.RecordBatch) -> Iterator[tuple[str, Codes]]:
 
 def tells_known(column: str) -> bool:
     """Whether `known` reads this column. The user's own variables have no problems to read."""
-    own = column.startswith(_HASHED) and column.removeprefix(_HASHED) not in VARIABLES
+    own = column.startswith(HASHED) and column.removeprefix(HASHED) not in VARIABLES
     return own or column.startswith(_PROBLEMS)
 
 
@@ -76,5 +76,5 @@ def known(rows: pa.RecordBatch) -> Iterator[tuple[str, Mask]]:
     for name, problem in problems(rows):
         yield name, _UNUSABLE_BITS >> problem & 1 == 0
     for column in filter(tells_known, rows.schema.names):
-        if column.startswith(_HASHED):
-            yield column.removeprefix(_HASHED), arrays.to_numpy(rows[column]) != 0
+        if column.startswith(HASHED):
+            yield column.removeprefix(HASHED), arrays.to_numpy(rows[column]) != 0
