@@ -7,12 +7,14 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import liverfat
 from liverfat import config
 from liverfat.pipeline.refresh import refresh
 from liverfat.pipeline.withdraw import withdraw
+from liverfat.releases import history
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.zip"))
 
@@ -37,3 +39,20 @@ def test_models_and_a_store(bench, archive):
         liverfat.read_scores("cohort.toml", "r1").participant_id.tolist()
         == stored.participant_id.tolist()[1:]
     )
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("first", ["kept", pytest.param("dropped", marks=pytest.mark.slow)])
+def test_what_an_earlier_version_exported_still_counts(bench, archive, first, monkeypatch):
+    monkeypatch.setattr("liverfat.report.page.render", lambda *_, **__: "report")
+    shutil.unpack_archive(archive, bench.folder)
+    settings, people = config.load(["cohort.toml"]), pq.read_table("people.parquet")
+    if first == "dropped":
+        pq.write_table(people[30:], "people.parquet")
+        refresh(config.override(settings, {"disclosure": {"enabled": False}}), allow_loss=True)
+        history.drop(settings.store, "r1")
+    pq.write_table(people[1:], "people.parquet")
+    assert "carried forward from release r1" in refresh(settings).summary
+
+    pq.write_table(people, "people.parquet")
+    assert "carried forward" not in refresh(settings).summary

@@ -19,7 +19,11 @@ from liverfat.releases import history
 FEW = 10
 EVERYONE = people(500)
 FOUNDERS, STRANGER, NEWCOMERS = EVERYONE[:240], EVERYONE[240:241], EVERYONE[241:]
-OTHER_SETTINGS = ['scores = ["fli"]', "[summaries.cuts]\nage = [55]", "[disclosure]\nhide_up_to = 5"]
+OTHER_SETTINGS = [
+    'scores = ["fli"]',
+    "[summaries.cuts]\nage = [55]",
+    "[disclosure]\nhide_up_to = 5",
+]
 BLIND_TO_WAIST = ("participant_flow.csv", "missingness.csv")
 
 
@@ -192,7 +196,9 @@ def test_rounding_alone_gives_the_person_away(play, monkeypatch):
 def test_twins_that_differ_only_in_one_persons_values_export_the_same(play, event, monkeypatch):
     monkeypatch.setattr("liverfat.releases.log.now", lambda: "2000-01-01T00:00:00Z")
     monkeypatch.setattr(History, "other_event", lambda self: self.withdraw(self.others(2)))
-    heavier = raised(raised(STRANGER, STRANGER[ID].to_pylist(), by=50.0), [FIRST_ID + 240], "bmi_kg_m2")
+    heavier = raised(
+        raised(STRANGER, STRANGER[ID].to_pylist(), by=50.0), [FIRST_ID + 240], "bmi_kg_m2"
+    )
     twins = play(1, event, stranger=STRANGER, by=0.5), play(1, event, stranger=heavier, by=300.0)
 
     assert not twins[0].bank.scores().equals(twins[1].bank.scores())

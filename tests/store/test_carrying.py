@@ -9,7 +9,7 @@ import pytest
 from store.biobank import FIRST_ID, ID, Biobank, files_holding, people
 from store.exported import changed, exported, raised, side, standing, tables
 
-from liverfat import storage
+from liverfat import simulate, storage
 from liverfat.releases import exports, history, inputs
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft
@@ -132,7 +132,6 @@ def test_inputs_that_no_table_prints_count_too(bank, column):
     table = EVERYONE[:1200].append_column("alcohol_g_week", pa.array([20.0] * 1200))
     bank.fill(table.append_column("site", pa.array(["a", "b"] * 600)), 4)
     bank.extra = '[columns]\nsite = "site"\n[summaries]\nby = ["site"]'
-    bank.put(0, bank.tables[0].append_column("diabetes", pa.array([False] * 300)))
     bank.refresh()
     new = "b" if column == "site" else 400.0
     bank.put(0, changed(bank.tables[0], IDS[:1], column, lambda _: new))
@@ -164,8 +163,6 @@ def test_ids_that_turn_to_text_are_the_same_people(bank):
 )
 def test_other_settings_get_fresh_tables_only_for_the_very_same_people(bank, setting):
     if "mars" in setting:
-        from liverfat import simulate
-
         table = simulate.people(1200, seed=1)
         bank.fill(table.set_column(0, ID, pa.array(IDS)).drop_columns("pdff_percent"), 4)
     bank.refresh()
@@ -222,7 +219,7 @@ def test_the_marks_do_not_tell_which_sub_cohort_someone_was_in(bank):
 def test_the_counts_of_those_left_out_move_only_by_many(bank):
     def left_out():
         flow = bank.table("participant_flow").set_index("stage")
-        return flow.loc[["withdrawn", "outside the sub-cohort"], "female"].tolist()
+        return flow.loc[["withdrawn", "outside the sub-cohort"], "participants"].tolist()
 
     women = by_sex("female")
     bank.extra = '[where]\nsex = "male"'

@@ -49,7 +49,7 @@ def test_losing_over_a_tenth_needs_the_users_word(bank):
 def test_renamed_columns_stop_the_refresh_and_every_loss_is_counted(either):
     with_every_input(either).refresh()
     scores, columns = either.scores(), ["ast_u_l", "alt_u_l", "urate_umol_l"]
-    urate = [table["urate_umol_l"].drop_null().length() for table in either.tables.values()]
+    ast = [table["ast_u_l"].drop_null().length() for table in either.tables.values()]
     for part in (1, 2, 3):
         table = either.tables[part]
         either.put(part, table.rename_columns({name: f"x{name[::-1]}" for name in columns}))
@@ -58,8 +58,8 @@ def test_renamed_columns_stop_the_refresh_and_every_loss_is_counted(either):
 
     words = str(refusal.value)
     assert f"fib4: {scores['fib4'][300:].count():,} of {scores['fib4'].count():,}" in words
-    assert f"urate: {sum(urate[1:]):,} of {sum(urate):,}" in words
-    assert "ast: " in words and "alt: " in words and "fli: " not in words
+    assert f"ast: {sum(ast[1:]):,} of {sum(ast):,}" in words
+    assert "alt: " in words and "fli: " not in words
     assert either.head.current == "r1"
 
 
@@ -69,7 +69,9 @@ def test_the_sentence_covers_every_score(bank):
     bank.edit(0, "ast_u_l", 30.0)
     summary = bank.refresh().summary
     before, after = bank.scores("r1"), bank.scores("r2")
-    changed, moved = ((before[n].notna() & (before[n] != after[n])).sum() for n in ("fib4", "fib4_band"))
+    changed, moved = (
+        (before[n].notna() & (before[n] != after[n])).sum() for n in ("fib4", "fib4_band")
+    )
     assert f"fib4 changed for {changed}, of whom {moved} changed band" in summary
     assert "fli changed" not in summary
 

@@ -3,10 +3,13 @@ import shutil
 import pandas as pd
 import pytest
 from store.biobank import FIRST_ID, ID, Biobank, people
+from store.exported import exported, raised, standing
 
 from liverfat import storage
 from liverfat.errors import InputError
-from liverfat.releases import history
+from liverfat.releases import exports, history
+from liverfat.releases.drafts import Draft
+from liverfat.tasks import in_turn
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +47,7 @@ def test_the_model_stays_until_asked_and_changes_are_put_down_to_their_cause(tra
         ["fli", "data", 300],
         ["fli_plus", "data and model", 300],
         ["fli_plus", "model", 300],
+        ["lap", "data", 300],
     ]
 
     history.rollback(trained.store, "r2")
@@ -61,6 +65,49 @@ def test_a_setting_retrains_when_the_imaged_subset_changes(trained):
     outcome = trained.refresh()
     assert outcome.receipt.models_they_may_have_trained == models_of(trained, "r1")
     assert models_of(trained) != models_of(trained, "r1")
+
+
+def has_accuracy(bank):
+    return any(name.startswith("accuracy") for name in exported(bank))
+
+
+@pytest.mark.slow
+def test_accuracy_is_left_out_until_enough_of_the_imaged_differ(trained):
+    assert has_accuracy(trained)
+    newcomers = people(700, imaged=True)[600:]
+    trained.put(2, newcomers.drop_columns("pdff_percent"))
+    trained.list_withdrawn([FIRST_ID])
+    trained.refresh(retrain=True)
+    assert models_of(trained) != models_of(trained, "r1") and standing(trained) == "fresh"
+    assert not has_accuracy(trained)
+    assert not trained.refresh().published
+
+    trained.list_withdrawn(range(FIRST_ID, FIRST_ID + 12))
+    trained.refresh(retrain=True, confirm_withdrawals=True)
+    assert has_accuracy(trained)
+
+
+@pytest.mark.slow
+def test_new_options_get_accuracy_tables_after_someone_unimaged_withdraws(trained):
+    trained.put(2, people(700, imaged=True)[600:].drop_columns("pdff_percent"))
+    trained.refresh()
+    trained.list_withdrawn(range(FIRST_ID + 600, FIRST_ID + 620))
+    trained.extra = "[train.fli_plus]\nseed = 5"
+    trained.refresh(retrain=True, confirm_withdrawals=True)
+    assert models_of(trained) != models_of(trained, "r1") and has_accuracy(trained)
+
+
+@pytest.mark.slow
+def test_a_new_model_after_one_change_has_no_export_to_stand_in(trained):
+    trained.put(0, raised(trained.tables[0], [FIRST_ID], "pdff_percent"))
+    trained.refresh(retrain=True)
+    assert list(exported(trained)) == ["WITHHELD.txt"]
+    assert trained.scores()["fli_plus"].notna().all()
+
+
+def test_a_models_first_release_says_what_it_is(first_release):
+    (found,) = exports.load(Draft(first_release.store, first_release.head), in_turn).exports
+    assert f"The model {models_of(first_release)[0]}" in " ".join(found.shown().answer)
 
 
 def test_new_training_options_are_noted_but_not_acted_on(trained, caplog):

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from liverfat import storage
 from liverfat.errors import InputError
 from liverfat.findings import Findings
-from liverfat.pipeline.choose import Choice, Chosen
+from liverfat.pipeline import accuracy
+from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Outcome
 from liverfat.releases import carrying, changes, exports, losses, manifest, models, publish
 from liverfat.releases.compare import Changes, Side, compare
@@ -42,8 +43,8 @@ class Unpublished:
     _changes_from_unexported: bool = False
 
     @cached_property
-    def _state(self) -> State:
-        return publish.state_of(self.done)
+    def _contents(self) -> publish.Contents:
+        return publish.Contents(self.folder, self.manifest, self.done, self.chosen.models)
 
     @cached_property
     def _have(self) -> Counter[str]:
@@ -66,13 +67,7 @@ class Unpublished:
     @cached_property
     def _summaries(self) -> carrying.Summaries:
         return carrying.summaries(
-            self._memory,
-            self.folder,
-            self.manifest,
-            self.done,
-            self._state,
-            selected=self.selected,
-            so_far=self._on_show,
+            self._memory, self._contents, selected=self.selected, so_far=self._on_show
         )
 
     def _folder(self, older: Manifest) -> Folder:
@@ -145,7 +140,7 @@ class Unpublished:
                 return Findings(notices=[words + f"describe {control.hide_up_to} people or fewer."])
             self._changes_from_unexported = unexported
             before = self._on_show.moments if self._on_show else {}
-        moments = before, new.moments if new else changes.moments(self._state, control)
+        moments = before, new.moments if new else changes.moments(self._contents.state, control)
         return changes.findings(counted, (last, self.manifest), moments, self._have)
 
     def _state_of(self, older: Manifest) -> State:
@@ -155,50 +150,23 @@ class Unpublished:
         )
         return publish.state_of([ours.get(part) or slot.done(part.key) for slot, part in slots])
 
-    def _cleared(self, choice: Choice) -> Choice:
-        """A choice of model, without new accuracy tables if they would single anyone out."""
-        control = self.manifest.control
-        if not (choice.findings and control.enabled):
-            return choice
-        parts = placed(self.folder, [each.part for each in self.done])
-        slots = [slot for slot, part in parts if part.scores]
-        training = exports.training_of(choice.model, choice.stored, slots, control, self.cohort.run)
-        if self._summaries.new and carrying.may_show_accuracy(self._memory, training):
-            self._memory.trainings.append(training)
-            return choice
-        return choice._replace(findings=Findings(files=choice.findings.files))
-
-    def _accuracy(self, choice: Choice) -> Findings:
-        stored = choice.stored
-        if choice.findings and choice.tabulated:
-            return models.shown(choice.findings)
-        if found := models.findings(self.draft.store, stored, self.manifest.control):
-            return found
-        if stored.source != models.TRAINED:
-            return Findings()
-        words = (
-            f"The accuracy of {stored.name} is left out. It was tabulated under other disclosure "
-            "rules, or for nearly the same people as an earlier export. `refresh --retrain` brings "
-            "it back, in the second case once more people differ."
-        )
-        return Findings(notices=[words])
-
     def summarise(self, changed: Findings | None) -> str:
         """Write the summaries and the report, and give their gist."""
-        own = self._summaries
-        self.chosen = Chosen(list(map(self._cleared, self.chosen.choices)), self.chosen.notices)
+        own, control = self._summaries, self.manifest.control
+        self.chosen = accuracy.cleared(
+            self.chosen, self._memory, self._contents, self.cohort.run, too_near=own.too_near
+        )
         self.manifest = replace(
             self.manifest, summaries=own.standing, fingerprint=self.fingerprint(self.chosen)
         )
         further = Findings(notices=self.manifest.notices) + (changed or Findings())
-        further = sum(map(self._accuracy, self.chosen.choices), further)
+        further += accuracy.findings(self.draft.store, self.chosen, control)
         publish.write_report(self.folder, self.manifest, self.done, own.findings, further)
         if own.new:
             unexported = self._changes_from_unexported
             self._memory.exports.append(replace(own.new, changes_from_unexported=unexported))
         exports.save(self.draft, self._memory)
-        people = publish.counts_of(self.done)["participants"]
-        gist = self.manifest.control.about(people, own.findings + Findings(answer=further.answer))
+        gist = control.about(self._contents.people, own.findings + Findings(answer=further.answer))
         label = ["These results are from simulated data."] if self.cohort.simulated else []
         return export.markdown(Findings(answer=label) + gist)
 

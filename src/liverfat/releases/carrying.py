@@ -6,17 +6,14 @@ place. If none means the same, as under another model, they are withheld.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from liverfat.disclosure import Disclosure
 from liverfat.findings import Findings
-from liverfat.releases import exports, publish
-from liverfat.releases.drafts import Folder
-from liverfat.releases.exports import Export, Memory, Training
-from liverfat.releases.manifest import Manifest, Standing
-from liverfat.releases.parts import Done
-from liverfat.report import export
-from liverfat.summaries.state import State
+from liverfat.releases import exports
+from liverfat.releases.exports import Export, Memory
+from liverfat.releases.manifest import Standing
+from liverfat.releases.publish import Contents
 
 _SEXES = ("female", "male", "unknown")
 
@@ -26,25 +23,19 @@ class Summaries:
     findings: Findings
     standing: Standing
     new: Export | None = None  # What the store must remember, if they are published.
+    too_near: bool = False  # Whether no new table may describe these people.
 
 
 def summaries(
-    memory: Memory,
-    folder: Folder,
-    release: Manifest,
-    done: list[Done],
-    state: State,
-    *,
-    selected: bool,
-    so_far: Export | None,
+    memory: Memory, contents: Contents, *, selected: bool, so_far: Export | None
 ) -> Summaries:
     """`selected` is whether these are only some of the cohort. `so_far` is now on show."""
-    control, flow = release.control, publish.flow_of(done)
+    release, flow, control = contents.manifest, contents.flow, contents.manifest.control
     if not control.enabled:
-        return Summaries(publish.summaries(folder, release, state, flow), Standing())
-    if control.hides(publish.counts_of(done)["participants"]):
-        return _withheld(control)
-    census, view = publish.census_of(done), exports.view_of(release)
+        return Summaries(contents.summaries(flow), Standing())
+    if control.hides(contents.people):
+        return Summaries(Findings(), Standing(status="withheld"), too_near=True)
+    census, view = contents.census, exports.view_of(release)
     if near := [each for each in memory.exports if each.differs_by_few(census, control)]:
         same = [each for each in memory.exports if each.is_same(census)]
         # The latest of the closest, unless what is on show will do.
@@ -52,16 +43,16 @@ def summaries(
         able.sort(key=lambda each: (each != so_far, sum(each.census.input_differences(census))))
         if not able and release.withdrawals_applied and so_far and so_far.view == view:
             able = [so_far]  # A withdrawal takes no tables from a release.
-        return _carried(able[0], control) if able else _withheld(control)
+        return replace(_carried(able[0], control) if able else _withheld(control), too_near=True)
 
     steady = _steadied(flow, [each.flow for each in memory.exports], control)
-    findings = publish.summaries(folder, release, state, steady)
+    findings = contents.summaries(steady)
     if any(people for step, people in flow.items() if not step.startswith("read:")):
         findings.notices.append(
             "The numbers read, withdrawn and outside the sub-cohort repeat those of an earlier "
             f"export until they differ from them by more than {control.hide_up_to} people."
         )
-    new = exports.export_of(folder, release, census, state, steady, findings)
+    new = exports.export_of(contents, steady, findings)
     if selected:
         # If only a change among them were marked, the mark would say who is among them.
         for each in memory.exports:
@@ -79,7 +70,7 @@ def _carried(earlier: Export, control: Disclosure) -> Summaries:
     )
     standing = Standing(status="carried forward", release=earlier.release, folder=earlier.folder)
     mark = Findings(answer=[words], files={"CARRIED_FORWARD.txt": f"{words}\n".encode()})
-    return Summaries(mark + export.from_json(earlier.findings), standing)
+    return Summaries(mark + earlier.shown(), standing)
 
 
 def _withheld(control: Disclosure) -> Summaries:
@@ -128,17 +119,3 @@ def may_show_changes(memory: Memory, new: Export, *, from_unexported: bool) -> b
     """
     same = [each for each in memory.exports if each.is_same(new.census)]
     return not any(from_unexported or each.changes_from_unexported for each in same)
-
-
-def may_show_accuracy(memory: Memory, new: Training) -> bool:
-    """Whether a model learned from the same people as each earlier one, or from many others."""
-
-    def differs_unseen(old: Training) -> bool:
-        """Training may read other visits than the release does, and so than the census."""
-        alike = (old.model.options, old.version) == (new.model.options, new.version)
-        return alike and old.is_same(new.census) and old.rows != new.rows
-
-    earlier = [each for each in memory.trainings if each.model.kind == new.model.kind]
-    return not any(
-        each.differs_by_few(new.census, new.control) or differs_unseen(each) for each in earlier
-    )

@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 from msgspec.structs import replace
 
-from liverfat.releases import carrying, exports, log, manifest, parts, publish
+from liverfat.releases import carrying, exports, log, manifest, models, parts, publish
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.exports import Memory
@@ -72,9 +72,11 @@ def replacements(
 def _report(
     memory: Memory, old: Folder, new: Folder, read: Manifest, done: list[Done], selected: bool
 ) -> Manifest:
-    so_far, state = memory.shown_in(read, old.name), publish.state_of(done)
     read = replace(read, withdrawals_applied=[*read.withdrawals_applied, log.now()])
-    own = carrying.summaries(memory, new, read, done, state, selected=selected, so_far=so_far)
+    used = models.loadable(new.store, read.method.models)
+    contents = publish.Contents(new, read, done, list(used.values()))
+    so_far = memory.shown_in(read, old.name)
+    own = carrying.summaries(memory, contents, selected=selected, so_far=so_far)
     if own.new:
         memory.exports.append(own.new)
     read = replace(read, summaries=own.standing)

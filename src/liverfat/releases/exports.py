@@ -1,7 +1,8 @@
 """What a store remembers of each export that was worked out afresh, even once its release goes."""
 
-import gzip
+import hashlib
 import logging
+import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,28 +10,28 @@ from functools import partial
 from typing import TypeVar
 
 import msgspec
-import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 
 from liverfat import storage
 from liverfat.disclosure import Disclosure
-from liverfat.errors import InputError
 from liverfat.findings import Findings
 from liverfat.models.base import Model
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.qus.model import QusModel
-from liverfat.releases import changes, manifest, models, parts, publish
+from liverfat.releases import changes, manifest, models, parts
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import StoredModel
 from liverfat.releases.manifest import Damaged, Manifest, fingerprint, intact
 from liverfat.releases.parts import Slot
+from liverfat.releases.publish import Contents
 from liverfat.report import export
-from liverfat.summaries.state import State
 from liverfat.tasks import Runner
 
 logger = logging.getLogger(__name__)
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class Described(Struct, frozen=True, kw_only=True):
@@ -56,9 +57,12 @@ class Export(Described, frozen=True, kw_only=True):
     time: str
     view: str  # Equal for two releases whose tables mean the same.
     flow: dict[str, int]
-    findings: bytes
+    findings: bytes  # Compressed JSON.
     moments: changes.Moments
     changes_from_unexported: bool = False  # Whether its change tables start from unexported data.
+
+    def shown(self) -> Findings:
+        return export.from_json(zlib.decompress(self.findings))
 
 
 class Training(Described, frozen=True, kw_only=True):
@@ -101,24 +105,18 @@ def view_of(release: Manifest) -> str:
     return fingerprint(shaping, used, release.control, release.visits, release.simulated)
 
 
-def export_of(
-    folder: Folder,
-    release: Manifest,
-    census: Census,
-    state: State,
-    flow: Mapping[str, int],
-    findings: Findings,
-) -> Export:
+def export_of(contents: Contents, flow: Mapping[str, int], findings: Findings) -> Export:
+    release = contents.manifest
     return Export(
-        census=census,
+        census=contents.census,
         control=release.control,
-        folder=folder.name,
+        folder=contents.folder.name,
         release=release.release,
         time=max([release.created, *release.withdrawals_applied]),
         view=view_of(release),
         flow=dict(flow),
-        findings=export.to_json(findings),
-        moments=changes.moments(state, release.control),
+        findings=zlib.compress(export.to_json(findings)),
+        moments=changes.moments(contents.state, release.control),
     )
 
 
@@ -128,18 +126,16 @@ def census_among(slots: list[Slot], having: list[str], run: Runner, *, whole: bo
     return sum(counted, Census())
 
 
-def training_of(
-    model: Model, stored: StoredModel, slots: list[Slot], control: Disclosure, run: Runner
-) -> Training:
-    """The record of a model that has just been trained on the people in `slots`."""
+def training_of(model: Model, stored: StoredModel, contents: Contents, run: Runner) -> Training:
+    """The record of a model that was trained for a release."""
     having = [model.score_name]
     if isinstance(model, FliPlusModel):
         having.append(model.reference.measure)
     elif isinstance(model, QusModel):
         having.append("pdff")
     return Training(
-        census=census_among(slots, having, run, whole=True),
-        control=control,
+        census=census_among(contents.slots, having, run, whole=True),
+        control=contents.manifest.control,
         model=stored,
         having=having,
         version=model.provenance.liverfat_version,
@@ -148,7 +144,7 @@ def training_of(
 
 
 def _url(store: str, folder: str) -> str:
-    return f"{store}/exports/{folder}/exports.msgpack.gz"
+    return f"{store}/exports/{folder}/memory"
 
 
 def load(draft: Draft, run: Runner) -> Memory:
@@ -166,14 +162,18 @@ def load(draft: Draft, run: Runner) -> Memory:
 
 def _read(url: str) -> Memory:
     with intact(url):
-        packed = pa.CompressedInputStream(pa.BufferReader(storage.read_bytes(url)), "gzip").read()
+        data = storage.read_bytes(url)
+        digest, packed = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
+        if hashlib.sha256(packed).digest() != digest:
+            raise Damaged.at(url)
         return msgspec.msgpack.decode(packed, type=Memory)
 
 
 def save(draft: Draft, memory: Memory) -> None:
     """The draft's commit makes this the store's memory, and the sweep then deletes the last."""
     if memory.exports or memory.trainings or draft.head.exports:
-        data = gzip.compress(msgspec.msgpack.encode(memory), compresslevel=1)
+        packed = msgspec.msgpack.encode(memory)
+        data = hashlib.sha256(packed).digest() + packed
         draft.exports = f"{draft.name}-exports"
         storage.write_bytes(url := _url(draft.store, draft.exports), data)
         storage.flush(storage.parent(url))
@@ -199,17 +199,13 @@ def _recall(memory: Memory, folder: Folder, run: Runner) -> None:
     control, placed = release.control, parts.placed(folder, release.parts)
     if not control.enabled or control.hides(release.counts["participants"]):
         return
+    used = models.loadable(folder.store, release.method.models)
     done = run(parts.described, placed, "Counting")
-    state, flow, census = publish.state_of(done), publish.flow_of(done), publish.census_of(done)
-    found = export_of(
-        folder, release, census, state, flow, publish.summaries(folder, release, state, flow)
-    )
+    contents = Contents(folder, release, done, list(used.values()))
+    found = export_of(contents, contents.flow, contents.summaries(contents.flow))
     if release.summaries.status != "fresh":  # These tables were never shown, and must not be now.
         found = replace(found, view="", findings=b"", moments={})
     memory.exports.append(found)
-    slots = [slot for slot, part in placed if part.scores]
-    for stored in release.method.models:
+    for stored, model in used.items():
         if stored.source == models.TRAINED and all(t.model != stored for t in memory.trainings):
-            with suppress(InputError):
-                model = models.load(folder.store, stored)
-                memory.trainings.append(training_of(model, stored, slots, control, run))
+            memory.trainings.append(training_of(model, stored, contents, run))

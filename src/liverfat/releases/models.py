@@ -1,6 +1,7 @@
 """The models that a store keeps, each with what its training found."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
 
 from liverfat import storage
@@ -59,6 +60,15 @@ def load(store: str, stored: StoredModel) -> Model:
     if hashlib.sha256(data).hexdigest() != stored.sha256:
         raise InputError(f"{url} is missing or altered. Restore it, or use --retrain --rebuild.")
     return file.decode(data, url)
+
+
+def loadable(store: str, stored: list[StoredModel]) -> dict[StoredModel, Model]:
+    """Those whose files are whole. A lost one must not stop a withdrawal."""
+    found = {}
+    for each in stored:
+        with suppress(InputError):
+            found[each] = load(store, each)
+    return found
 
 
 def has_findings(store: str, stored: StoredModel, control: Disclosure) -> bool:

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from liverfat import records, storage
 from liverfat.errors import InputError
 from liverfat.findings import Findings
-from liverfat.releases import models
+from liverfat.models.base import Model
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Folder
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Manifest, checksum
-from liverfat.releases.parts import Done, placed
+from liverfat.releases.models import TRAINED
+from liverfat.releases.parts import Done, Slot, placed
 from liverfat.report import export
 from liverfat.sources.tally import Tally
 from liverfat.summaries.state import State
@@ -25,17 +27,13 @@ def state_of(done: list[Done]) -> State:
     return sum((State.from_bytes(each.state) for each in done), State())
 
 
-def census_of(done: list[Done]) -> Census:
-    return sum((each.census for each in done if each.census), Census())
-
-
-def flow_of(done: list[Done]) -> dict[str, int]:
+def _flow(done: list[Done]) -> dict[str, int]:
     return sum((each.tally for each in done), Tally()).flow
 
 
 def counts_of(done: list[Done]) -> dict[str, int]:
     counts = dict.fromkeys(("read", "withdrawn", "outside"), 0)
-    for step_and_sex, people in flow_of(done).items():
+    for step_and_sex, people in _flow(done).items():
         counts[step_and_sex.partition(":")[0]] += people
     return counts | {
         "participants": sum(each.part.participants for each in done),
@@ -52,16 +50,40 @@ def further_findings(folder: Folder) -> Findings:
     return export.from_json(storage.read_bytes(_further_url(folder)))
 
 
-def summaries(
-    folder: Folder, manifest: Manifest, state: State, flow: Mapping[str, int]
-) -> Findings:
-    """Worked out afresh. `carrying` says whether they may be shown."""
-    used = []
-    for stored in manifest.method.models:
-        with suppress(InputError):  # A lost model file must not stop a withdrawal.
-            used.append(models.load(folder.store, stored))
-    ours = [each.kind for each in manifest.method.models if each.source == models.TRAINED]
-    return summarise(state, flow, manifest.control, used, trained_here=ours)
+@dataclass(frozen=True)
+class Contents:
+    """All that a release's summaries are made from."""
+
+    folder: Folder
+    manifest: Manifest
+    done: list[Done]
+    models: list[Model]
+
+    @cached_property
+    def state(self) -> State:
+        return state_of(self.done)
+
+    @cached_property
+    def census(self) -> Census:
+        return sum((each.census for each in self.done if each.census), Census())
+
+    @cached_property
+    def flow(self) -> dict[str, int]:
+        return _flow(self.done)
+
+    @property
+    def people(self) -> int:
+        return sum(each.part.participants for each in self.done)
+
+    @property
+    def slots(self) -> list[Slot]:
+        """Those that hold anyone."""
+        return [Slot(self.folder, at) for at, each in enumerate(self.done) if each.part.scores]
+
+    def summaries(self, flow: Mapping[str, int]) -> Findings:
+        """Worked out afresh. `carrying` says whether they may be shown, and with what flow."""
+        ours = [each.kind for each in self.manifest.method.models if each.source == TRAINED]
+        return summarise(self.state, flow, self.manifest.control, self.models, trained_here=ours)
 
 
 def _provenance(manifest: Manifest, people: int) -> dict[str, str]:
