@@ -3,12 +3,14 @@
 import io
 import uuid
 from dataclasses import dataclass, field
+from unittest import mock
 
 import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import pytest
 from s3 import client
 
 from liverfat import config, simulate, storage
@@ -84,6 +86,13 @@ class Biobank:
 
     def withdraw(self, **options):
         return withdraw(self.settings, **options)
+
+    def withdraw_but_stop_before_deleting(self):
+        with (
+            mock.patch.object(storage, "remove", side_effect=KeyboardInterrupt),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            self.withdraw()
 
     @property
     def head(self):

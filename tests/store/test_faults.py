@@ -161,7 +161,7 @@ def fill_disk(bank, monkeypatch):
         monkeypatch.setattr(local, "_unfinished", within_capacity)
 
     bank.extra = "[cluster]\nthreads = 1"
-    monkeypatch.setattr(reserve, "_FOR_REPORTS", 100_000)
+    monkeypatch.setattr(reserve, "_SPARE", 100_000)
     return fill
 
 

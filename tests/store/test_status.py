@@ -50,15 +50,10 @@ def test_every_reason_is_given_and_nothing_changes(either, reasons, bench):
     assert reasons(either.file) == ["damaged"]
 
 
-def test_a_withdrawal_counts_only_once_it_is_finished(bank, reasons, monkeypatch):
-    def interrupt(url):
-        raise KeyboardInterrupt
-
+def test_a_withdrawal_counts_only_once_it_is_finished(bank, reasons):
     bank.refresh()
     bank.list_withdrawn([FIRST_ID])
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(storage, "remove", interrupt)
-        bank.withdraw()
+    bank.withdraw_but_stop_before_deleting()
     assert reasons(bank.file) == ["unfinished"]
     bank.withdraw()
     assert reasons(bank.file) == []

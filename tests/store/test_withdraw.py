@@ -138,15 +138,10 @@ def test_a_refresh_that_a_withdrawal_overtakes_cannot_bring_them_back(bank):
     assert files_holding(bank.store, GONE) == []
 
 
-def test_a_withdrawal_cut_short_after_its_commit_is_finished_by_the_next_run(bank, monkeypatch):
-    def interrupt(url):
-        raise KeyboardInterrupt
-
+def test_a_withdrawal_cut_short_after_its_commit_is_finished_by_the_next_run(bank):
     bank.refresh()
     bank.list_withdrawn([GONE])
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(storage, "remove", interrupt)
-        bank.withdraw()
+    bank.withdraw_but_stop_before_deleting()
     assert files_holding(bank.store, GONE) and not storage.exists(f"{bank.store}/receipts")
 
     bank.refresh()

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from liverfat import storage
 from liverfat.releases import log
+from liverfat.releases.log import Commit
 
 _BLOCK = 2**20
 _MOST = 256 * _BLOCK  # Several partitions' worth. An erasure copies only those that hold someone.
-_FOR_REPORTS = 2 * _BLOCK
+_SPARE = _BLOCK  # For log records, and for disks that give each small file a whole block.
 
 
 def is_full(error: OSError) -> bool:
@@ -28,20 +29,25 @@ def unless_full() -> Iterator[None]:
             raise
 
 
+def _wanted(store: str, head: Commit) -> int:
+    """Room for the largest release's rows, and a new report for each that may share them."""
+    largest = max(reversed(head.releases), key=lambda each: each.participants).folder
+    total = _SPARE + sum(file.stat().st_size for file in Path(store, "exports").rglob("*"))
+    for area in ("releases", "private"):
+        for file in Path(store, area, largest).rglob("*"):
+            copies = 1 if file.suffix in (".parquet", ".arrow") else len(head.releases)
+            total += copies * file.stat().st_size
+    return min(total, _MOST)
+
+
 def top_up(store: str) -> None:
-    """Hold back room for a copy of the largest release, or as much of that as the disk has."""
-    if storage.is_s3(store) or not (releases := log.latest(store).releases):
+    """Hold back what an erasure needs, or as much of that as the disk has."""
+    if storage.is_s3(store) or not (head := log.latest(store)).releases:
         return
-    largest = max(reversed(releases), key=lambda each: each.participants)
     # The run has done its work by now, and must not fail for want of a reserve.
     with suppress(OSError), Path(store, "reserve").open("ab", buffering=0) as reserve:
-        files = (
-            f
-            for area in ("releases", "private")
-            for f in Path(store, area, largest.folder).rglob("*")
-        )
-        wanted = min(sum(file.stat().st_size for file in files) + _FOR_REPORTS, _MOST)
-        lacking = min(wanted - reserve.tell(), shutil.disk_usage(store).free * 9 // 10)
+        free = shutil.disk_usage(store).free
+        lacking = min(_wanted(store, head) - reserve.tell(), free * 9 // 10)
         for start in range(0, lacking, _BLOCK):
             reserve.write(bytes(min(_BLOCK, lacking - start)))
 
