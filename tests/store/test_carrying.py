@@ -196,6 +196,21 @@ def test_with_disclosure_control_off_all_is_fresh_and_nothing_is_remembered(bank
     assert storage.find(f"{bank.store}/exports") == []
 
 
+@slow
+@pytest.mark.parametrize(("same_files", "expected"), [(True, "fresh"), (False, "from r1")])
+def test_a_version_that_reads_a_few_values_differently_gets_fresh_tables(
+    bank, monkeypatch, same_files, expected
+):
+    edit(bank, 1, "ggt_u_l", by=700.0)
+    bank.refresh()
+    monkeypatch.setattr("liverfat.pipeline.build.SCORING_VERSION", 999)
+    bank.extra = f"[columns]\nggt = {{ missing = [{bank.tables[0]['ggt_u_l'][0]}] }}"
+    if not same_files:
+        bank.put(0, bank.tables[0])
+    bank.refresh()
+    assert bank.scores()["fli"].isna().sum() == 1 and standing(bank) == expected
+
+
 def by_sex(sex):
     return EVERYONE[:1200].filter(pc.field("sex") == sex)[ID].to_pylist()
 

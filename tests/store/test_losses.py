@@ -9,6 +9,7 @@ from store.exported import blanked
 
 from liverfat import simulate, storage
 from liverfat.errors import InputError
+from liverfat.indices.registry import INDICES
 from liverfat.releases import history
 from liverfat.releases.read import folder_of
 from liverfat.releases.verify import problems
@@ -146,6 +147,16 @@ def test_the_limit_is_a_setting(bank, percent, allowed):
         bank.refresh()
     bank.put(0, blanked(whole, IDS[:allowed], "ggt_u_l"))
     assert bank.refresh().published
+
+
+@slow
+def test_an_upgrade_that_leaves_out_a_score_is_no_loss(bank, monkeypatch):
+    bank.refresh()
+    monkeypatch.delitem(INDICES, "lap")
+    with pytest.raises(InputError, match="lap: 1,200 of 1,200"):
+        bank.refresh(rebuild=True)
+    monkeypatch.setattr("liverfat.pipeline.build.SCORING_VERSION", 999)
+    assert "lap is no longer given" in bank.refresh().summary
 
 
 def flip_a_bit(url):

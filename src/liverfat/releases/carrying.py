@@ -36,6 +36,7 @@ def summaries(
     if control.hides(contents.people):
         return Summaries(Findings(), Standing(status="withheld"), too_near=True)
     census, view = contents.census, exports.view_of(release)
+    memory.allow_for_upgrade(contents)
     if near := [each for each in memory.exports if each.differs_by_few(census, control)]:
         same = [each for each in memory.exports if each.is_same(census)]
         # The latest of the closest, unless what is on show will do.

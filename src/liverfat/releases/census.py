@@ -5,12 +5,13 @@ a 16-bit sum of their weighted values. Those add up over partitions, and each bu
 between two censuses stands for at least one person who differs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from liverfat import arrays
@@ -52,6 +53,9 @@ class Census(Struct, frozen=True):
             sums[name] = _added(self.sums[name], other.sums[name], "<u2")
         sizes = _added(self.sizes, other.sizes, "<i4")
         return Census(sizes, _added(self.members, other.members, "<u2"), sums)
+
+    def without(self, names: Collection[str]) -> "Census":
+        return replace(self, sums={name: s for name, s in self.sums.items() if name not in names})
 
     def forgotten(self) -> "Census":
         """With the sizes alone. Sums less those of everyone else would give one person's values."""

@@ -3,11 +3,10 @@
 import hashlib
 import logging
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -39,6 +38,7 @@ class Described(Struct, frozen=True, kw_only=True):
 
     census: Census
     control: Disclosure
+    scoring_version: int
 
     def differs_by_few(self, census: Census, control: Disclosure) -> bool:
         """By the stricter of the rules then and now."""
@@ -55,6 +55,7 @@ class Export(Described, frozen=True, kw_only=True):
     folder: str  # The one that they were worked out for.
     release: str
     time: str
+    files: str  # The fingerprint of the input files.
     view: str  # Equal for two releases whose tables mean the same.
     flow: dict[str, int]
     findings: bytes  # Compressed JSON.
@@ -74,9 +75,6 @@ class Training(Described, frozen=True, kw_only=True):
     rows: str  # The fingerprint of its training rows.
 
 
-Record = TypeVar("Record", Export, Training)
-
-
 @dataclass
 class Memory:
     exports: list[Export] = field(default_factory=list)
@@ -87,16 +85,33 @@ class Memory:
         wanted = release.summaries.folder or folder
         return next((each for each in self.exports if each.folder == wanted), None)
 
+    def allow_for_upgrade(self, contents: Contents) -> None:
+        """Stop comparing older exports by any input that this version reads differently.
+
+        The same files show which those are. Such a difference is no change in anyone's data.
+        """
+        census, version = contents.census, contents.manifest.method.scoring_version
+        same = fingerprint(contents.manifest.inputs), census.members
+        reread = {
+            name
+            for each in self.exports
+            if each.scoring_version < version and (each.files, each.census.members) == same
+            for name, sums in each.census.sums.items()
+            if sums != census.sums.get(name)
+        }
+        self._revise(
+            lambda old: old.census.without(reread if old.scoring_version < version else ())
+        )
+
     def forget_all_but(self, members: Collection[bytes]) -> None:
         """Keep the sums only of those sets of people that the store still holds in full."""
-        self.exports = [_kept(each, members) for each in self.exports]
-        self.trainings = [_kept(each, members) for each in self.trainings]
+        self._revise(
+            lambda old: old.census if old.census.members in members else old.census.forgotten()
+        )
 
-
-def _kept(record: Record, members: Collection[bytes]) -> Record:
-    if record.census.members in members:
-        return record
-    return replace(record, census=record.census.forgotten())
+    def _revise(self, census: Callable[[Described], Census]) -> None:
+        self.exports = [replace(each, census=census(each)) for each in self.exports]
+        self.trainings = [replace(each, census=census(each)) for each in self.trainings]
 
 
 def view_of(release: Manifest) -> str:
@@ -110,6 +125,8 @@ def export_of(contents: Contents, flow: Mapping[str, int], findings: Findings) -
     return Export(
         census=contents.census,
         control=release.control,
+        scoring_version=release.method.scoring_version,
+        files=fingerprint(release.inputs),
         folder=contents.folder.name,
         release=release.release,
         time=max([release.created, *release.withdrawals_applied]),
@@ -136,6 +153,7 @@ def training_of(model: Model, stored: StoredModel, contents: Contents, run: Runn
     return Training(
         census=census_among(contents.slots, having, run, whole=True),
         control=contents.manifest.control,
+        scoring_version=contents.manifest.method.scoring_version,
         model=stored,
         having=having,
         version=model.provenance.liverfat_version,
