@@ -25,7 +25,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from liverfat.findings import Findings, Section, Table
+from liverfat.findings import Findings, Section, Table, plain_rows
 from liverfat.partition import Floats, Mask
 
 if TYPE_CHECKING:
@@ -388,7 +388,7 @@ def training_range(values: Floats, tail: float, step: float | None = None) -> tu
 
 def _stamp(table: Table) -> str:
     frames = [each for each in (table.frame, table.view) if each is not None]
-    cells = [each.mask(each.isin([np.inf, -np.inf])).to_csv(index=False) for each in frames]
+    cells = [(list(each.columns), plain_rows(each)) for each in frames]
     stamped = RULES, table.hidden_up_to, table.participant_level, cells
     return hashlib.sha256(ascii(stamped).encode()).hexdigest()
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from math import isinf
 from typing import TYPE_CHECKING, Literal
+
+import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,3 +90,14 @@ class Findings:
 def percent_of_whole(safe: pd.DataFrame) -> dict[str, pd.Series]:
     """A `derive` for a table whose rows divide its `participants` into `wholes`."""
     return {"percent": 100 * safe["participants"] / safe["whole"]}
+
+
+def plain_rows(frame: pd.DataFrame) -> list[list[object]]:
+    """A frame's cells as JSON holds them: Python's own types, and None for any that is unknown."""
+
+    def plain(cell: object) -> object:
+        value = cell.item() if isinstance(cell, np.generic) else cell
+        return None if isinstance(value, float) and isinf(value) else value
+
+    cells = np.where(frame.isna().to_numpy(bool), np.array(None), frame.to_numpy(object))
+    return [list(map(plain, row)) for row in cells.tolist()]

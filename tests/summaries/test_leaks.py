@@ -18,6 +18,7 @@ from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.models.mars.options import MarsOptions
 from liverfat.models.qus.options import QusOptions
 from liverfat.pipeline.refresh import refresh
+from liverfat.report import export
 from liverfat.summaries.state import State
 from liverfat.summaries.tables import summarise
 from liverfat.training import fli_plus, mars, qus
@@ -71,6 +72,8 @@ def test_training_and_evaluation(trainer, options, size, limit):
 
     for safe, exact in zip(findings(hide_up_to=limit), findings(enabled=False), strict=True):
         assert leaks(safe, exact, size, limit) == []
+        for each in (safe, exact):  # A stamp that did not survive storage would lose every table.
+            assert len(export.from_json(export.to_json(each)).tables) == len(each.tables)
 
 
 @pytest.mark.slow

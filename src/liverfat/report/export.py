@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from liverfat import disclosure, storage
-from liverfat.findings import Chart, Findings, Table
+from liverfat.findings import Chart, Findings, Table, plain_rows
 from liverfat.report import text
 
 DICTIONARY = "data_dictionary.csv"
@@ -169,8 +169,7 @@ def _tuples(plain: dict[str, Any]) -> dict[str, Any]:
 def _records(frame: pd.DataFrame | None) -> dict[str, Any] | None:
     if frame is None:
         return None
-    known = frame.notna() & ~frame.isin([float("inf"), float("-inf")])
-    rows = frame.astype(object).where(known, None).to_dict("records")
+    rows = [dict(zip(frame.columns, row, strict=True)) for row in plain_rows(frame)]
     return {"types": {name: str(kind) for name, kind in frame.dtypes.items()}, "rows": rows}
 
 
