@@ -7,6 +7,10 @@ from liverfat.releases.log import Receipt
 
 EXACT = {"exact": True}  # For `extra`, to keep a message out of Prefect's log.
 NO_MATCH = "No {} ID matched anyone. Check that the withdrawal lists use this cohort's IDs."
+_CARRIED = (
+    "Summaries and reports that would differ by only a few people are carried forward, and say so. "
+    "The scores are exact."
+)
 _DRY_RUN = "Dry run: nothing was changed."
 
 
@@ -27,7 +31,7 @@ def consequences(receipt: Receipt, count: Count) -> str:
     return f"{words} Check that these are the right lists, and whole."
 
 
-def exact(receipt: Receipt, url: str | None = None) -> str:
+def exact(receipt: Receipt, control: Disclosure, url: str | None = None) -> str:
     """One paragraph. `url` is where the receipt is kept."""
     touched = sum(count > 0 for count in receipt.erased_by_release.values())
     to_be = "to be " if receipt.dry_run else ""
@@ -42,6 +46,8 @@ def exact(receipt: Receipt, url: str | None = None) -> str:
         sentences.append(f"IDs no longer listed: {receipt.no_longer_listed:,}.")
     if receipt.dry_run and receipt.needs_confirming:
         sentences.append(f"A real run would stop to ask. {consequences(receipt, exactly)}")
+    if control.enabled and receipt.erased and not receipt.dry_run:
+        sentences.append(_CARRIED)
     if models := receipt.models_they_may_have_trained:
         sentences.append(
             f"They may have helped to train {', '.join(models)}. "
@@ -58,9 +64,4 @@ def exportable(receipt: Receipt, control: Disclosure) -> str:
         stop = " A real run would stop to ask." if receipt.needs_confirming else ""
         return f"{_DRY_RUN} Participants to be erased: {erased}.{stop}"
     words = f"Withdrawals applied. Participants erased: {erased}. The receipt is in the store."
-    if control.enabled:
-        words += (
-            " Summaries and reports that would differ by only a few people are carried forward, "
-            "and say so. The scores are exact."
-        )
-    return words
+    return f"{words} {_CARRIED}" if control.enabled else words

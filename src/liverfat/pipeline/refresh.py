@@ -146,7 +146,7 @@ def _run(
         # The inputs may hold listed people whom no release has had.
         unmatched = outcome.counts.get("unmatched_ids", erased.receipt.unmatched)
         outcome.receipt = changed(erased.receipt, unmatched=unmatched)
-        words = receipts.exact(outcome.receipt, receipt_url(store, erased))
+        words = receipts.exact(outcome.receipt, settings.disclosure, receipt_url(store, erased))
         outcome.summary = f"{words}\n\n{outcome.summary}"
     return outcome
 

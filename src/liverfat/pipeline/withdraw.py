@@ -58,12 +58,12 @@ def withdraw(
     if dry_run:
         plan: Plan = around("withdraw", lambda: survey(store, partial(_plan, settings, listed)))
         receipt = replace(plan.receipt, dry_run=True)
-        return Outcome(summary=receipts.exact(receipt), receipt=receipt)
+        return Outcome(summary=receipts.exact(receipt, settings.disclosure), receipt=receipt)
     erase = partial(_erase, settings, listed, confirm_withdrawals, always=True)
     commit: Commit = around("withdraw", erase)
     assert commit.receipt
     reserve.top_up(store)
-    summary = receipts.exact(commit.receipt, receipt_url(store, commit))
+    summary = receipts.exact(commit.receipt, settings.disclosure, receipt_url(store, commit))
     return Outcome(summary=summary, receipt=commit.receipt)
 
 
