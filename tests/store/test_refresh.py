@@ -163,7 +163,10 @@ def test_changes_are_counted_person_by_person(bank, partition_rows):
     moved = both.query("fli_band_x != fli_band_y").groupby(["fli_band_x", "fli_band_y"]).size()
     moves = bank.table("change_bands").set_index(["from_band", "to_band"])
     assert moves["participants"].to_dict() == moved.to_dict()
-    assert bank.table("change_scores").values.tolist() == [["fli", "data", 500], ["lap", "data", 500]]
+    assert bank.table("change_scores").values.tolist() == [
+        ["fli", "data", 500],
+        ["lap", "data", 500],
+    ]
     drift = bank.table("change_drift").set_index("variable")
     assert drift.loc["fli", "mean_now"] == pytest.approx(bank.scores()["fli"].mean(), abs=0.1)
 

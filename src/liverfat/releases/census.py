@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from liverfat import arrays
+from liverfat.partition import Mask
 from liverfat.releases import inputs
 from liverfat.sources.ids import buckets_of
 
@@ -36,7 +37,7 @@ class Census(Struct, frozen=True):
         buckets = (places // _WEIGHTS).astype(np.intp)
         weights = places.astype(np.uint16) | 1  # An odd weight turns no change into zero.
 
-        def summed(words: NDArray[np.uint16]) -> bytes:
+        def summed(words: NDArray[np.integer]) -> bytes:
             sums = np.zeros(BUCKETS, "<u2")
             np.add.at(sums, buckets, words)
             return sums.tobytes()
@@ -77,11 +78,12 @@ class Census(Struct, frozen=True):
 
 
 def _added(first: bytes, second: bytes, kind: str) -> bytes:
-    return (np.frombuffer(first, kind) + np.frombuffer(second, kind)).astype(kind).tobytes()
+    return bytes((np.frombuffer(first, kind) + np.frombuffer(second, kind)).astype(kind))
 
 
-def _differing(first: bytes, second: bytes) -> NDArray[np.bool_]:
-    return np.not_equal(np.frombuffer(first, "<u2"), np.frombuffer(second, "<u2"))
+def _differing(first: bytes, second: bytes) -> Mask:
+    differs: Mask = np.frombuffer(first, "<u2") != np.frombuffer(second, "<u2")
+    return differs
 
 
 def _words(rows: pa.RecordBatch) -> Iterator[tuple[str, NDArray[np.uint16]]]:

@@ -134,7 +134,7 @@ def _drift(before: Moments, after: Moments, since: str, control: Disclosure) -> 
         (had, first, spread), (has, second, later_spread) = before[name], after[name]
         deviation = np.sqrt((spread**2 + later_spread**2) / 2)
         difference = (second - first) / deviation if deviation > 0 else np.nan
-        rows.append((name, had, has, first, second, round(difference, 2) + 0.0))
+        rows.append((name, had, has, first, second, difference))
     columns = {
         "variable": "A score or an input",
         "known_before": "Adults with a value in the last release's summaries",

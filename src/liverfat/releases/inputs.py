@@ -34,8 +34,9 @@ def added_to(rows: pa.RecordBatch, people: Partition) -> pa.RecordBatch:
 
 def _hashed(values: Floats) -> NDArray[np.uint16]:
     bits = (values.astype(np.float32) + np.float32(0)).view(np.uint32)  # Adding 0 turns -0 to 0.
-    hashes = (bits * np.uint32(0x9E3779B1) >> 16).astype(np.uint16)
-    return np.maximum(hashes, 1) * ~np.isnan(values)
+    hashes: NDArray[np.uint16] = np.maximum(bits * np.uint32(0x9E3779B1) >> 16, 1).astype(np.uint16)
+    hashes[np.isnan(values)] = 0
+    return hashes
 
 
 def _hashed_text(texts: pa.Array) -> NDArray[np.uint16]:
