@@ -43,7 +43,8 @@ def _hashed_text(texts: pa.Array) -> NDArray[np.uint16]:
     encoded = texts.cast(pa.string()).dictionary_encode(null_encoding="encode")
     labels = encoded.dictionary.to_pylist()
     hashes = [0 if label is None else crc32(label.encode()) % 0xFFFF + 1 for label in labels]
-    return np.array(hashes, np.uint16)[arrays.to_numpy(encoded.indices)]
+    positions: NDArray[np.int32] = arrays.to_numpy(encoded.indices)
+    return np.array(hashes, np.uint16)[positions]
 
 
 def codes(rows: pa.RecordBatch) -> Iterator[tuple[str, NDArray[np.integer]]]:
