@@ -1,7 +1,6 @@
 """The `liverfat` command."""
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -64,11 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> int:
-    """`main`, tuned as a process of its own."""
-    # Arrow and NumPy then reuse each other's freed memory, which lowers the peak by a fifth.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle, they would spin and slow ours.
-    gc.set_threshold(100_000)  # Its many imports leave the collector nothing to find.
-    status = main()
-    gc.freeze()  # Or it would look through them all once more on the way out.
-    return status
+    """`main`, as a process of its own."""
+    # BLAS threads spin when they are idle, which slows Dask's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return main()

@@ -13,7 +13,6 @@ from liverfat.api import opened
 from liverfat.config import Settings
 from liverfat.indices.registry import INDICES, lacking
 from liverfat.models.fli_plus.options import FEATURE_SETS
-from liverfat.native import fused
 from liverfat.partition import Bytes, Floats, Mask, Partition, Problem
 from liverfat.scoring import index_gaps
 from liverfat.sources import advice, profile
@@ -30,7 +29,6 @@ _DROPPED_BITS = 13
 _UNKNOWN = 1  # No value rounds to this.
 
 
-@fused
 def _rounded(values: Floats, problems: Bytes) -> tuple[NDArray[np.uint32], Mask]:
     """The bits of each value, and who has a fault in place of one."""
     bits = values.astype(np.float32).view(np.uint32)

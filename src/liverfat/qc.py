@@ -1,30 +1,25 @@
 """The `qc` column: why a participant lacks a score, or what to know about the one they have."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache, reduce
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
 from operator import and_, or_
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from liverfat import arrays
 from liverfat.indices.logic import Truth
-from liverfat.indices.measures import Results
+from liverfat.indices.measures import Measures
 from liverfat.indices.registry import FORMULAS, QUALIFIERS, inputs_of, parameters
-from liverfat.native import fused, kernel
 from liverfat.partition import Bytes, Floats, Labels, Mask, Problem
 from liverfat.variables import REFERENCES, ULTRASOUND
 
-# Up to 15 texts that exclude each other, and each person's: 1 for the first, and 0 for none.
+# Texts that exclude each other, and each person's: 1 for the first, and 0 for none.
 Notes = dict[tuple[str, ...], Bytes]
-Words = NDArray[np.uint64]
 
 # Being without these never costs a score: each has a stand-in.
 _NEVER_MISSED = {"fasting", *REFERENCES, *QUALIFIERS}
-_IN_A_WORD = 16  # Notes, at four bits each.
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)  # Any large odd number.
 
 
 @cache
@@ -36,7 +31,7 @@ def _vital(name: str) -> frozenset[str]:
     return frozenset().union(*map(_vital, parameters(name) if is_number else ()))
 
 
-def _missed(results: Results, used: Sequence[str], present: set[str]) -> dict[str, Any]:
+def _missed(measures: Measures, used: Sequence[str], present: set[str]) -> dict[str, Any]:
     """For each variable, the people whose scores would suffer if it were missing."""
     vital = frozenset().union(*map(_vital, used))
     optional = present - vital - _NEVER_MISSED
@@ -48,7 +43,7 @@ def _missed(results: Results, used: Sequence[str], present: set[str]) -> dict[st
         if name in optional:
             missed[name] = missed[name] | rows if name in missed else rows
         elif name in FORMULAS and not optional.isdisjoint(inputs_of(name)):
-            rows = rows & unknown(results.result(name))
+            rows = rows & unknown(measures.result(name))
             trail += [(each, rows) for each in parameters(name)]
     return missed
 
@@ -60,10 +55,10 @@ def unknown(result: Floats | Labels | Truth) -> Mask:
 
 
 def input_notes(
-    results: Results, problems: Mapping[str, Bytes], used: Sequence[str], main: str
+    measures: Measures, problems: Mapping[str, Bytes], used: Sequence[str], main: str
 ) -> Notes:
     """Every fault in the inputs, and every gap that one of the `used` formulas felt."""
-    missed = _missed(results, used, set(problems))
+    missed = _missed(measures, used, set(problems))
     gaps = {name: each == Problem.MISSING.value for name, each in problems.items()}
     # Most of a biobank has no ultrasound at all, and nothing is wrong with that.
     if main == "fli" and (scans := sorted(missed.keys() & ULTRASOUND)):
@@ -83,56 +78,20 @@ def flags(masks: Mapping[str, Mask]) -> Notes:
 
 def combine(notes: Notes, rows: int) -> pa.DictionaryArray:
     """Each participant's notes as one text, built once for each combination."""
-    codes, texts = list(notes.values()), tuple(notes)
-    words = np.empty((-(-len(codes) // _IN_A_WORD), rows), np.uint64)
-    for at, word in enumerate(words):
-        word[:] = _packed(codes[at * _IN_A_WORD :][:_IN_A_WORD])
-    slots, numbers = np.full(2 << rows.bit_length(), -1, np.int32), np.empty(rows, np.int32)
-    firsts = np.empty(rows, np.int32)
-    _number_rows(words, slots, firsts, numbers)
-    sentence = _sentences(texts)
-    distinct = words[:, firsts[: numbers.max(initial=-1) + 1]].T.tolist()
-    return arrays.labels(numbers, [sentence(*each) for each in distinct])
-
-
-@lru_cache(maxsize=8)
-def _sentences(texts: tuple[tuple[str, ...], ...]) -> Callable[..., str]:
-    @lru_cache(maxsize=2**16)
-    def sentence(*words: int) -> str:
-        codes = (word >> 4 * at & 15 for word in words for at in range(_IN_A_WORD))
-        return "; ".join(each[code - 1] for each, code in zip(texts, codes, strict=False) if code)
-
-    return sentence
-
-
-@fused
-def _packed(codes: list[Bytes]) -> Words:
-    padded: list[Any] = [*codes, 0]
-    pairs = (low | high << 4 for low, high in zip(codes[::2], padded[1::2], strict=False))
-    word: Words = reduce(or_, (pair.astype(np.uint64) << 8 * at for at, pair in enumerate(pairs)))
-    return word
-
-
-@kernel(steps=lambda words, *_: 4 * words.size)
-def _number_rows(
-    words: Words, slots: NDArray[np.int32], firsts: NDArray[np.int32], numbers: NDArray[np.int32]
-) -> None:
-    """Number the distinct combinations through a hash table, and give -1 to a row with no note."""
-    count, last = 0, np.uint64(len(slots) - 1)
-    for row in range(len(numbers)):
-        key = noted = np.uint64(0)
-        for at in range(len(words)):
-            key = (key ^ key >> np.uint64(32) ^ words[at, row]) * _SPREAD
-            noted |= words[at, row]
-        number = -1
-        slot = (key ^ key >> np.uint64(32)) * _SPREAD >> np.uint64(32)
-        while noted and number < 0:
-            slot = (slot + np.uint64(1)) & last
-            if slots[slot] < 0:
-                slots[slot], firsts[count] = count, row
-                count += 1
-            number = slots[slot]
-            first = firsts[number]
-            for at in range(len(words)):
-                number = number if words[at, first] == words[at, row] else -1
-        numbers[row] = number
+    notes = {texts: codes for texts, codes in notes.items() if codes.any()}
+    numbers = np.full(rows, -1, np.int32)
+    if not notes:
+        return arrays.labels(numbers, [])
+    noted = np.flatnonzero(reduce(or_, notes.values()))
+    # A person's codes, side by side, are one value for Arrow to tell from the others.
+    table = np.column_stack([codes[noted] for codes in notes.values()])
+    kind = pa.binary(len(notes))
+    encoded = pa.Array.from_buffers(
+        kind, len(noted), [None, pa.py_buffer(table)]
+    ).dictionary_encode()
+    numbers[noted] = arrays.to_numpy(encoded.indices)
+    sentences = [
+        "; ".join(texts[code - 1] for texts, code in zip(notes, codes, strict=True) if code)
+        for codes in encoded.dictionary.to_pylist()
+    ]
+    return arrays.labels(numbers, sentences)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +10,12 @@ import pyarrow as pa
 from liverfat import arrays, qc
 from liverfat.errors import InputError
 from liverfat.indices.logic import Truth, at_least
-from liverfat.indices.measures import Measures, Results
+from liverfat.indices.measures import Measures
 from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
 from liverfat.models import file as model_file
 from liverfat.models.base import Model
 from liverfat.models.description import panel_notice
-from liverfat.native import fused
-from liverfat.partition import Bytes, Floats, Labels, Mask, Partition
+from liverfat.partition import Floats, Labels, Mask, Partition
 from liverfat.sources.layout import Layout, digest
 from liverfat.variables import ADULT_AGE, ID, squash
 
@@ -200,27 +198,19 @@ class Scored:
 
     def batch(self) -> pa.RecordBatch:
         """The scores table. Numbers are narrowed to float32 here, after every band is decided."""
-        narrowed = _narrowed(list(self.columns.values()))
-        columns = [self.measures.people.ids, *(_to_arrow(*each) for each in narrowed), self.qc]
+        columns = [self.measures.people.ids, *map(_to_arrow, self.columns.values()), self.qc]
         return pa.RecordBatch.from_arrays(columns, [ID, *self.columns, "qc"])
 
 
-@fused
-def _narrowed(columns: list[Column]) -> list[tuple[Column, Mask]]:
-    """Each column as it is stored, and who has a value in it."""
-    return [
-        (each if isinstance(each, Truth | Labels) else each.astype(np.float32), ~qc.unknown(each))
-        for each in columns
-    ]
-
-
-def _to_arrow(column: Column, known: Mask) -> pa.Array:
+def _to_arrow(column: Column) -> pa.Array:
     if isinstance(column, Labels):
         return arrays.labels(*column)
-    return arrays.to_arrow(column.yes if isinstance(column, Truth) else column, known)
+    if isinstance(column, Truth):
+        return arrays.to_arrow(column.yes, column.known)
+    narrowed = column.astype(np.float32)
+    return arrays.to_arrow(narrowed, ~np.isnan(narrowed))
 
 
-@fused
 def _without_minors(
     columns: dict[str, Column], notes: qc.Notes, minors: Mask
 ) -> tuple[dict[str, Column], qc.Notes]:
@@ -236,48 +226,34 @@ def _without_minors(
     return blanked, adults | qc.flags({f"under {ADULT_AGE}": minors})
 
 
-class _Indices(NamedTuple):
-    columns: dict[str, Column]
-    input_notes: qc.Notes
-    later_notes: qc.Notes
-    for_models: dict[str, Floats]
-
-
-@fused
-def _indices(
-    inputs: dict[str, Any], problems: dict[str, Bytes], indices: Names, needs: Names, main: str
-) -> _Indices:
-    results, columns = Results(inputs), {}
-    for name in indices:
-        columns[name] = results.result(name)
-        if band := results.band(name):
-            columns[f"{name}_band"] = band
-        if name == "sld_class":
-            columns["sld_source"] = results.result("sld_source")
-    later = {}
-    if "fibrosis_grade" in indices:
-        spread = at_least(results["stiffness_iqr"], _UNRELIABLE_IQR).yes
-        later["stiffness unreliable"] = spread & ~np.isnan(results["stiffness"])
-    notes = qc.input_notes(results, problems, (*indices, *needs), main)
-    return _Indices(columns, notes, qc.flags(later), {name: results[name] for name in needs})
+def _index_columns(measures: Measures, name: str) -> dict[str, Column]:
+    columns = {name: measures.result(name)}
+    if band := measures.band(name):
+        columns[f"{name}_band"] = band
+    if name == "sld_class":
+        columns["sld_source"] = measures.result("sld_source")
+    return columns
 
 
 def score_partition(people: Partition, plan: Plan) -> Scored:
     measures = Measures(people, plan.constants)
-    inputs = {name: measures[name] for name in (*plan.inputs, *plan.constants)}
     problems = {name: people.problems[name] for name in plan.inputs if name in people.problems}
-    found = _indices(inputs, problems, plan.indices, plan.needs, plan.main)
-    measures.known |= found.for_models
-    columns = {name: found.columns[name] for name in ("fli", "fli_band") if "fli" in plan.indices}
-    notes = found.input_notes
-    if "pregnant" in plan.inputs and "pregnant" in people.values:
+    notes = qc.input_notes(measures, problems, (*plan.indices, *plan.needs), plan.main)
+    if "pregnant" in plan.inputs:
         notes = qc.flags({"pregnant": measures.pregnant}) | notes
+    # FLI's columns come first, then the models', and then the other indices'.
+    columns = _index_columns(measures, "fli") if "fli" in plan.indices else {}
     for model in plan.models:
         on_panel = model.score_name in plan.on_panel
         scores = model.score(measures.with_panel_triglycerides() if on_panel else measures)
         columns |= scores.columns
         notes |= qc.flags(scores.notes)
-    columns, notes = columns | found.columns, notes | found.later_notes
+    for name in plan.indices:
+        if name not in columns:
+            columns |= _index_columns(measures, name)
+    if "fibrosis_grade" in plan.indices:
+        is_spread = at_least(measures["stiffness_iqr"], _UNRELIABLE_IQR).yes
+        notes |= qc.flags({"stiffness unreliable": is_spread & ~np.isnan(measures["stiffness"])})
     if measures.minors.any():
         columns, notes = _without_minors(columns, notes, measures.minors)
     return Scored(plan, measures, columns, qc.combine(notes, len(people)))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -44,7 +45,9 @@ def _score_rows(
     else:
         with open_cohort(layout, run, wanted=plan.inputs) as cohort:
             results = run(partial(_score_piece, plan, text), cohort.pieces, "Scoring")
-    nobody = Partition(pa.nulls(0, layout.parts[0].id_type), {})
+    nobody = Partition(
+        pa.nulls(0, layout.parts[0].id_type), dict.fromkeys(plan.inputs, np.empty(0))
+    )
     schema = plain(score_partition(nobody, plan).batch(), text).schema
     batches = [batch for some, _ in results for batch in some]
     return pa.Table.from_batches(batches, schema), [outcome for _, outcome in results]

@@ -3,7 +3,6 @@ import pytest
 from fli_plus.imaged import fli, people
 from pytest import approx
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -13,7 +12,6 @@ from liverfat.errors import InputError
 from liverfat.models.fli_plus.estimator import FliPlusRegressor
 from liverfat.models.fli_plus.model import trend
 from liverfat.models.fli_plus.reference import map_reference
-from liverfat.models.fli_plus.ridge import ridge
 from liverfat.training.fli_plus.transformer import FliPlusFeatures
 
 random = np.random.default_rng(0)
@@ -100,13 +98,3 @@ def test_features_keep_the_rows_as_given():
     assert found.to_numpy() == approx(np.column_stack([fli(table), table.age]))
     with pytest.raises(InputError, match="lacks ggt"):
         features.transform(table.drop(columns="ggt"))
-
-
-@pytest.mark.parametrize(("rows", "noise"), [(12, 1), (300, 0.1), (300, 30), (9000, 60)])
-def test_ridge_agrees_with_scikit_learn(rows, noise):
-    random, penalties = np.random.default_rng(rows), np.logspace(0.5, 4, 8)
-    x = random.normal(size=(rows, 20)) @ random.normal(size=(20, 20))
-    x[:, 3] = 0
-    x -= x.mean(axis=0)
-    y = 5 + x[:, 0] - x[:, 1] + random.normal(0, noise, rows)
-    assert ridge(x.T, y, penalties) == approx(RidgeCV(penalties).fit(x, y).coef_, abs=1e-8)

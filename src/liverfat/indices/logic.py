@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.native import fused
 from liverfat.partition import Floats, Labels, Mask
 
 # 5.6 stored as float32, or 0.8 m in centimetres, must still sit on its cut-off.
@@ -126,7 +125,6 @@ class Bands:
     reach: tuple[float, ...] = ()
     exceed: tuple[float, ...] = ()
 
-    @fused
     def __call__(self, score: Floats) -> Labels:
         cuts = [_reaching(cut, _SCORE_SLACK) for cut in self.reach]
         cuts += [_exceeding(cut, _SCORE_SLACK) for cut in self.exceed]

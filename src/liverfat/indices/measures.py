@@ -1,6 +1,5 @@
 """A partition's variables and everything that follows from them, each worked out once."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,46 +7,18 @@ from typing import Any
 import numpy as np
 
 from liverfat.indices.registry import BODY_SIZE, CONSTANTS, FORMULAS, INDICES, Constants, parameters
-from liverfat.native import fused
-from liverfat.partition import Bytes, Floats, Labels, Mask, Partition, Problem
-from liverfat.variables import ADULT_AGE
+from liverfat.partition import Floats, Labels, Mask, Partition, Problem
+from liverfat.variables import ADULT_AGE, US_UNITS, VARIABLES
 
 
-class Results:
-    """Formulas worked out from some variables, which must be all that they need."""
-
-    def __init__(self, known: Mapping[str, Any]) -> None:
-        self.known = dict(known)
-
-    def __getitem__(self, name: str) -> Floats:
-        values: Floats = self.result(name)
-        return values
-
-    def result(self, name: str) -> Any:
-        """A formula's result, whether numbers, a `Truth` or `Labels`."""
-        if name not in self.known:
-            self.known[name] = FORMULAS[name](**{n: self.result(n) for n in parameters(name)})
-        return self.known[name]
-
-    def band(self, name: str) -> Labels | None:
-        """An index's band, if it has cut-offs."""
-        index = INDICES[name]
-        if index.bands is None:
-            return None
-        codes, names = index.bands(self[name])
-        if index.bands_from_65:
-            codes = np.where(self["age"] >= 65, index.bands_from_65(self[name]).codes, codes)
-        return Labels(codes, names)
-
-
-class Measures(Results):
+class Measures:
     """`measures["waist"]`, `measures["ast_alt"]`, `measures["fli"]`: NaN where not known.
 
     A pregnant woman's size is not known here, so nothing can score it or learn from it.
     """
 
     def __init__(self, people: Partition, constants: Constants = CONSTANTS) -> None:
-        super().__init__({**people.values, **constants})
+        self.known: dict[str, Any] = {**people.values, **constants}
         self.people, self._constants = people, constants
         if "pregnant" in people.values and self.pregnant.any():
             for name in people.values.keys() & BODY_SIZE:
@@ -61,8 +32,30 @@ class Measures(Results):
     def __len__(self) -> int:
         return len(self.people)
 
+    def __getitem__(self, name: str) -> Floats:
+        values: Floats = self.result(name)
+        return values
+
     def result(self, name: str) -> Any:
-        return super().result(name) if name in self.known or name in FORMULAS else self._absent
+        """A variable, or a formula's result, whether numbers, a `Truth` or `Labels`."""
+        if name in self.known:
+            return self.known[name]
+        if name in VARIABLES or name in US_UNITS.values():
+            return self._absent
+        if name not in FORMULAS:
+            raise KeyError(f"{name} is no variable, formula or column of these people")
+        self.known[name] = FORMULAS[name](**{each: self.result(each) for each in parameters(name)})
+        return self.known[name]
+
+    def band(self, name: str) -> Labels | None:
+        """An index's band, if it has cut-offs."""
+        index = INDICES[name]
+        if index.bands is None:
+            return None
+        codes, names = index.bands(self[name])
+        if index.bands_from_65:
+            codes = np.where(self["age"] >= 65, index.bands_from_65(self[name]).codes, codes)
+        return Labels(codes, names)
 
     @cached_property
     def _absent(self) -> Floats:
@@ -76,10 +69,5 @@ class Measures(Results):
     @cached_property
     def minors(self) -> Mask:
         """Those known to be under 18. Every score was derived in adults, so they get none."""
-        return _minors(self["age"], self.people.problems_of("age"))
-
-
-@fused
-def _minors(age: Floats, problems: Bytes) -> Mask:
-    under: Mask = problems == Problem.BELOW_RANGE.value  # Written "<18".
-    return np.less(age, ADULT_AGE) | (under & np.equal(age, ADULT_AGE))
+        age, is_below = self["age"], self.people.problems_of("age") == Problem.BELOW_RANGE.value
+        return np.less(age, ADULT_AGE) | (is_below & np.equal(age, ADULT_AGE))  # Written "<18".

@@ -3,9 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
-from math import inf
-from operator import or_
 from typing import ClassVar, Literal
 
 import msgspec
@@ -13,7 +10,6 @@ import numpy as np
 
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
-from liverfat.native import fused
 from liverfat.partition import Floats, Labels, Mask
 
 FORMAT_VERSION = 1
@@ -85,17 +81,13 @@ class Model(Record, kw_only=True, tag_field="kind", dict=True):
         raise NotImplementedError
 
     def outside_training_range(self, columns: Measures | Mapping[str, Floats]) -> Mask:
-        ranges = [(columns[each.name], each.low, each.high) for each in self.features]
-        return _outside(ranges)
-
-
-@fused
-def _outside(ranges: list[tuple[Floats, float | None, float | None]]) -> Mask:
-    beyond = (
-        (values < (-inf if low is None else low)) | (values > (inf if high is None else high))
-        for values, low, high in ranges
-    )
-    return reduce(or_, beyond)
+        outside = np.zeros(len(columns[self.features[0].name]), bool)
+        for feature in self.features:
+            if feature.low is not None:
+                outside |= columns[feature.name] < feature.low
+            if feature.high is not None:
+                outside |= columns[feature.name] > feature.high
+        return outside
 
 
 def fingerprint(columns: Iterable[Floats]) -> str:

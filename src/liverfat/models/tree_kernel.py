@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.native import kernel
+from liverfat.compiled import compiled
 from liverfat.partition import Floats
 
 # For each tree, step and split: its row of bins and the first bin that goes right. Then the leaves.
@@ -65,7 +65,7 @@ def add_trees(
     return totals.ravel()[:rows]
 
 
-@kernel(steps=lambda values, *_: len(values))
+@compiled(steps=lambda values, *_: len(values))
 def _bin(
     values: Floats,
     thresholds: Floats,
@@ -96,7 +96,7 @@ def _bin(
             low[row] = high[row] + 1  # Missing, at 127, wraps round to -128.
 
 
-@kernel(steps=lambda bins, rows, *_: len(bins) * _BLOCK * rows.shape[0] * rows.shape[1])
+@compiled(steps=lambda bins, rows, *_: len(bins) * _BLOCK * rows.shape[0] * rows.shape[1])
 def _add_trees(
     bins: NDArray[np.int8],
     rows: NDArray[np.uint16],

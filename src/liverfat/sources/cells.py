@@ -12,7 +12,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from liverfat import arrays
-from liverfat.native import fused, kernel
 from liverfat.partition import Bytes, Floats, Mask, Problem, Reading
 from liverfat.variables import Unit, squash
 
@@ -120,9 +119,8 @@ def translate(column: pa.Array, meaning: Callable[[Any], tuple[float, Problem]])
     """Read a column by working out what each distinct cell means."""
     positions, known, cells = distinct(column)
     values, problems = zip(*map(meaning, cells), (nan, Problem.MISSING), strict=True)
-    result = Reading(np.empty(len(column)), np.empty(len(column), np.uint8))
-    _look_up(positions, known, np.array(values, float), np.array(problems, np.uint8), *result)
-    return result
+    positions = np.where(known, positions, len(cells))
+    return Reading(np.array(values, float)[positions], np.array(problems, np.uint8)[positions])
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -159,32 +157,20 @@ def _to_floats(column: pa.Array) -> Floats:
     return arrays.to_numpy(column).astype(np.float64, copy=False)
 
 
-@fused
 def measure(
     raw: Floats, known: Mask, problems: Bytes | None, unit: Unit, plausible: tuple[float, float]
 ) -> Reading:
     """Convert numbers to the registry's unit, and blank the implausible."""
     low, high = max(plausible[0], -_LARGEST), min(plausible[1], _LARGEST)
-    given = np.where(known, raw, nan) * unit.scale + unit.offset
-    values = np.where(given >= low, np.where(given <= high, given, nan), nan)
-    # Missing is 1, and implausible 2.
-    found = np.isnan(values).view(np.uint8) * 2 - np.isnan(given).view(np.uint8)
-    if problems is not None:
-        found = np.where((problems > 0) & (found != Problem.IMPLAUSIBLE.value), problems, found)
+    with np.errstate(all="ignore"):  # Where a cell is null, its number is arbitrary.
+        values = raw * unit.scale
+    if unit.offset:
+        values += unit.offset
+    missing = np.isnan(values) | ~known
+    unusable = ~((values >= low) & (values <= high)) | missing
+    found = np.zeros(len(raw), np.uint8) if problems is None else problems.copy()
+    rows = np.flatnonzero(unusable)
+    values[rows] = nan
+    why_missing = np.maximum(found[rows], Problem.MISSING.value)
+    found[rows] = np.where(missing[rows], why_missing, Problem.IMPLAUSIBLE.value)
     return Reading(values, found)
-
-
-@kernel(steps=lambda positions, *_: len(positions))
-def _look_up(
-    positions: NDArray[np.int32],
-    known: Mask,
-    meanings: Floats,
-    faults: Bytes,
-    values: Floats,
-    problems: Bytes,
-) -> None:
-    blank = np.uint32(len(meanings) - 1)
-    for row in range(len(positions)):
-        position = min(np.uint32(positions[row]), blank)
-        position = position if known[row] else blank
-        values[row], problems[row] = meanings[position], faults[position]

@@ -15,9 +15,6 @@ from liverfat.sources.spill import Slice
 from liverfat.sources.tally import Tally
 from liverfat.tasks import Runner
 
-# Parsing leaves the heap in fragments, which add up. Trimming it after every task costs a tenth.
-_TASKS_BETWEEN_TRIMS = 8
-
 
 class InPlace(NamedTuple):
     """A range of a file."""
@@ -104,8 +101,6 @@ class Park:
                 join.scatter(Partition.concatenate(group), self.buckets) if self.buckets else group
             )
             parked.append(Parked(chunk.url, spill.write(url, cut)))
-        if (number + 1) % _TASKS_BETWEEN_TRIMS == 0:
-            pa.default_memory_pool().release_unused()
         return parked, tally
 
 

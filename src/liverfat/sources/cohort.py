@@ -54,8 +54,6 @@ class Piece:
 
     def read(self, tally: Tally) -> Iterator[Partition]:
         """Batches of the participants who are in the sub-cohort and have not withdrawn."""
-        # Freeing one large block teaches glibc to keep freed memory, not fetch it for each batch.
-        np.empty(31 * 2**20, np.uint8)
         batches = self.chunk.read(self.recipe.behind(self.variables), tally)
         return filter(len, map(partial(self._select, tally), batches))
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from liverfat import arrays
+from liverfat.compiled import compiled
 from liverfat.errors import InputError
-from liverfat.native import kernel
 from liverfat.partition import Bytes, Mask
 from liverfat.sources.cells import is_number
 
@@ -160,7 +160,7 @@ def buckets_of(ids: pa.Array, buckets: int) -> NDArray[np.uint64]:
     return ((keys * _SPREAD) >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
 
 
-@kernel(steps=lambda _, letters, __: len(letters))
+@compiled(steps=lambda _, letters, __: len(letters))
 def _read_as_digits(offsets: NDArray[np.int32], letters: Bytes, keys: NDArray[np.uint64]) -> None:
     for row in range(len(keys)):
         key = np.uint64(0)

@@ -15,7 +15,6 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.native import fused, kernel
 from liverfat.partition import Floats
 
 Codes = NDArray[np.int16]
@@ -27,10 +26,8 @@ _CUT = 20 - 9  # Of the 20 bits of mantissa in a float's high word.
 _SMALLEST = (1023 - 10) << 9  # The top of the float 2⁻¹⁰. It and all below it count as zero.
 _NAN = 0x7FF << 20
 _ZERO = 1 << 14
-_BLOCK = 1024  # Rows at a time, to stay in the fastest cache.
 
 
-@fused
 def encode(values: Floats, skip: Codes) -> Codes:
     """ABSENT for NaN, and wherever `skip` is ABSENT and not 0."""
     high, low = _words(values)
@@ -47,7 +44,6 @@ def decode(codes: NDArray[np.integer]) -> Floats:
     return np.where(codes == ABSENT, np.nan, np.sign(steps) * sizes)
 
 
-@fused
 def digest(variables: Mapping[str, Floats]) -> Words:
     """A hash of each person's variables, at single precision. NaN adds nothing."""
 
@@ -63,44 +59,21 @@ def digest(variables: Mapping[str, Floats]) -> Words:
 def count_pairs(rows: Codes, first: int, columns: Codes, shape: tuple[int, int]) -> Counts:
     """How many pairs have each row, from `first` up, and each column. ABSENT rows are left out."""
     height, width = shape
-    counts = np.zeros((height + 1) * width, np.int32)
-    _count(rows, first, columns, width, np.empty(_BLOCK, np.uint32), counts)
+    # Everything ABSENT falls in a spare row, which is cheaper than picking out the others.
+    places = np.where(rows == ABSENT, height, rows.astype(np.int32) - first) * width + columns
+    counts = np.bincount(places, minlength=(height + 1) * width).astype(np.int32)
     return counts[:-width].reshape(shape)
 
 
 def _words(values: Floats) -> tuple[Any, Any]:
-    """Each float's high and low halves, which fit twice as many to a vector."""
+    """Each float's high and low halves."""
     bits = values.view(np.uint64)
     return (bits >> 32).astype(np.uint32), bits.astype(np.uint32)
 
 
-@kernel(steps=lambda rows, *_: len(rows) / 2)
-def _count(
-    rows: Codes, first: int, columns: Codes, width: int, cells: NDArray[np.uint32], counts: Counts
-) -> None:
-    spare = np.uint16(len(counts) // width - 1)  # Unsigned, ABSENT is past every row.
-    # Finding the cells apart, and then counting four at a time, halves the cost.
-    for start in range(0, len(rows), _BLOCK):
-        size = min(_BLOCK, len(rows) - start)
-        for i in range(size):
-            at = np.uint64(start + i)
-            row = np.uint32(min(np.uint16(np.int64(rows[at]) - first), spare))
-            cells[i] = np.uint32(row * np.uint32(width)) + np.uint16(columns[at])
-        for i in range(0, size - 3, 4):
-            a, b = cells[np.uint64(i)], cells[np.uint64(i + 1)]
-            c, d = cells[np.uint64(i + 2)], cells[np.uint64(i + 3)]
-            counts[a] += 1
-            counts[b] += 1
-            counts[c] += 1
-            counts[d] += 1
-        for i in range(size // 4 * 4, size):
-            counts[cells[i]] += 1
-
-
-@kernel(steps=lambda rows, *_: len(rows))
-def add_up(rows: Codes, amounts: NDArray[np.int32], totals: NDArray[np.int64]) -> None:
-    """For each row's code, count the amounts that are not ABSENT, and sum them."""
-    for i in range(len(rows)):
-        row = np.uint16(rows[i])
-        totals[row, 0] += amounts[i] != ABSENT
-        totals[row, 1] += max(amounts[i], 0)
+def add_up(rows: Codes, amounts: NDArray[np.int32], size: int) -> NDArray[np.int64]:
+    """For each of `size` codes, how many of its rows have an amount, and the sum of those."""
+    known = amounts != ABSENT
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, rows[known], amounts[known].astype(np.int64))
+    return np.column_stack([np.bincount(rows[known], minlength=size), totals])

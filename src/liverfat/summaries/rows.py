@@ -32,7 +32,6 @@ from liverfat.indices.criteria import FASTED_HOURS
 from liverfat.indices.logic import FLI_BANDS, Bands, Truth, labelled
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import QUALIFIERS, inputs_of
-from liverfat.native import fused
 from liverfat.partition import Bytes, Labels, Problem
 from liverfat.scoring import Plan, Scored
 from liverfat.sources.layout import Layout
@@ -155,7 +154,6 @@ def _group(measures: Measures, name: str, cuts: Sequence[float] | None) -> pa.Ar
     return _category(Bands(names, reach=tuple(cuts))(values))
 
 
-@fused
 def _packed(problems: list[Bytes], skip: Codes) -> Codes:
     digits = (each.astype(np.int16) * PROBLEMS**place for place, each in enumerate(problems))
     packed: Codes = sum(digits) | skip

@@ -84,8 +84,9 @@ class State:
         state._count_categories(found)
         if "risk" in columns:
             for name in state.groups or ["status"]:
-                totals = np.zeros((len(found[name][1]), 2), np.int64)
-                codes.add_up(found[name][0], to_numpy(columns["risk"]), totals)
+                totals = codes.add_up(
+                    found[name][0], to_numpy(columns["risk"]), len(found[name][1])
+                )
                 state.cells[name, "risk"] = _added(zip(found[name][1], totals, strict=True))
         banded = _joined(found, state.bandings)
         for name, column in columns.items():

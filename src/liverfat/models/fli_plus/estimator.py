@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from liverfat.models.fli_plus.model import Curve, Predictor, trend
 from liverfat.models.fli_plus.options import Recipe
-from liverfat.models.fli_plus.ridge import ridge
 from liverfat.models.trees import Forest
 from liverfat.partition import Floats
 
@@ -102,7 +102,8 @@ def _fit_curves(rows: Floats, target: Floats) -> list[Curve]:
             term[:], term[known] = 0, power / degree**2 - means[-1]
         scales.append((low, width, centre, spread, *means))
     low, width, centre, spread, *means = np.transpose(scales)
-    weights = ridge(design.reshape(-1, len(rows)), target, _PENALTIES).reshape(design.shape[:2])
+    ridge = RidgeCV(alphas=_PENALTIES).fit(design.reshape(-1, len(rows)).T, target)
+    weights = ridge.coef_.reshape(design.shape[:2])
 
     # The same cubics, expanded about position 0, where z is `start`.
     (w1, w2, w3), start = (weights / _POWERS**2).T, -centre / spread

@@ -1,7 +1,7 @@
 """FLI+ as plain data: a smooth trend, trees that correct it, and tables for its uncertainty."""
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import Annotated, ClassVar
 
@@ -15,7 +15,6 @@ from liverfat.models.base import Model, Record, Scores
 from liverfat.models.fli_plus.options import Recipe
 from liverfat.models.fli_plus.reference import Reference
 from liverfat.models.trees import Forest
-from liverfat.native import fused, kernel
 from liverfat.partition import Floats
 from liverfat.variables import REFERENCES, VARIABLES
 
@@ -48,14 +47,13 @@ class Curve(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a curve's `high` must be above its `low`")
 
     def __call__(self, values: Floats) -> Floats:
-        at = (values - self.low) * (1 / (self.high - self.low))
-        at = np.where(at > 0, at, 0)
-        at = np.where(at < 1, at, 1)
+        at = ((values - self.low) * (1 / (self.high - self.low))).clip(0, 1)
         a, b, c, d = self.coefficients
-        return np.where(np.isnan(values), 0, a + at * (b + at * (c + at * d)))
+        curve: Floats = a + at * (b + at * (c + at * d))
+        curve[np.isnan(values)] = 0
+        return curve
 
 
-@fused
 def trend(curves: Sequence[Curve], columns: list[Floats]) -> Floats:
     return reduce(add, (curve(column) for curve, column in zip(curves, columns, strict=True)))
 
@@ -85,7 +83,7 @@ class Predictor(Record, kw_only=True):
         return np.exp(total) if self.log_target else total
 
 
-class Calibration(Record, kw_only=True, dict=True):
+class Calibration(Record, kw_only=True):
     """The interval's ends and the probability of steatosis, at each whole FLI+ from 0 to 100."""
 
     low: list[float]
@@ -101,19 +99,14 @@ class Calibration(Record, kw_only=True, dict=True):
 
     def apply(self, predicted: Floats, fli: Floats) -> Floats:
         """Four rows: FLI+, low, high and probability. All are NaN where FLI is."""
-        if predicted.shape != fli.shape:
-            raise ValueError("Expected columns of one length.")
-        results = np.empty((4, len(predicted)))
-        _look_up(np.ascontiguousarray(predicted), np.ascontiguousarray(fli), self._lines, results)
-        return results
-
-    @cached_property
-    def _lines(self) -> Floats:
-        """For each whole score, the three values and then their rises to the next."""
-        values = np.array([self.low, self.high, self.probability], np.float64).T
-        return np.ascontiguousarray(
-            np.hstack([values, np.diff(values, axis=0, append=values[-1:])])
-        )
+        score = np.where(np.isnan(fli), np.nan, predicted.clip(0, 100))
+        whole = np.nan_to_num(score).astype(np.intp)
+        part, results = score - whole, [score]
+        # Straight lines between whole scores. `np.interp` is several times slower, as it searches.
+        for table in map(np.array, (self.low, self.high, self.probability)):
+            rises = np.diff(table, append=table[-1])
+            results.append(table[whole] + part * rises[whole])
+        return np.array(results, np.float64)
 
 
 class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
@@ -156,18 +149,3 @@ class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
                 & ~np.isnan(score)
             },
         )
-
-
-@kernel(steps=lambda predicted, *_: len(predicted))
-def _look_up(predicted: Floats, fli: Floats, lines: Floats, results: Floats) -> None:
-    for row in range(len(predicted)):
-        score = predicted[row]
-        score = score if score > 0 else 0.0
-        score = score if score < 100 else 100.0
-        whole = np.uint32(score)
-        score += 0 * fli[row]  # NaN where FLI is, without a branch.
-        part = score - whole
-        results[0, row] = score
-        results[1, row] = lines[whole, 0] + part * lines[whole, 3]
-        results[2, row] = lines[whole, 1] + part * lines[whole, 4]
-        results[3, row] = lines[whole, 2] + part * lines[whole, 5]

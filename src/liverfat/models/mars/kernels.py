@@ -13,7 +13,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.native import kernel
+from liverfat.compiled import compiled
 from liverfat.partition import Floats
 
 Codes = NDArray[np.uint16]
@@ -25,7 +25,7 @@ SQUARE, LINEAR, RESPONSE, FLOOR = range(4)
 COLLINEAR = 1e-10
 
 
-@kernel()
+@compiled()
 def begin(
     x: Floats,
     codes: Codes,
@@ -80,7 +80,7 @@ def begin(
             sums[v, 0, FLOOR] = inf
 
 
-@kernel()
+@compiled()
 def deflate(
     x: Floats,
     codes: Codes,
@@ -130,7 +130,7 @@ def deflate(
             sums[v, k, RESPONSE] -= a * share_a + b * share_b
 
 
-@kernel()
+@compiled()
 def rank(sizes: Whole, sums: Floats, gains: Floats, best: Whole) -> None:
     """Each variable's best knot (0 for none), and the falls in RSS from its line and its bend."""
     for v in range(len(sizes)):
