@@ -15,7 +15,8 @@ from liverfat.sources.names import spellings, tidy_name
 from liverfat.variables import VARIABLES, squash
 
 FLI = approx(REFERENCE_FLI, abs=5e-4)
-CLINIC = """Patient No,Gender,Age at visit,Height,Weight,Waist,Trig,Glucose,HDL,GammaGT serum,Steatosis
+CLINIC = """\
+Patient No,Gender,Age at visit,Height,Weight,Waist,Trig,Glucose,HDL,GammaGT serum,Steatosis
 A17,1,50,200,108,92,132.855,90,50,30,1
 A18,2,60,160,80,104,195,110,40,55,3
 A19,2,45,165,62,80,80,85,60,18,2
