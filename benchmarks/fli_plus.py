@@ -18,22 +18,22 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from benchmarks.harness import ROOT, SEED, print_table
-from liverfat import cluster, config, simulate
-from liverfat.evaluation.trial import Trial
+from liverfat import config, execution, simulate
+from liverfat.core.partition import Floats
+from liverfat.execution.tasks import Runner
 from liverfat.indices.logic import FLI_BANDS
 from liverfat.indices.measures import Measures
 from liverfat.models.fli_plus.estimator import FliPlusRegressor
+from liverfat.models.fli_plus.evaluation.trial import Trial
 from liverfat.models.fli_plus.options import FliPlusOptions
-from liverfat.partition import Floats
+from liverfat.models.fli_plus.training.fitting import Examples, cross_validate, fit
+from liverfat.models.fli_plus.training.subset import Subset, subset
 from liverfat.sources.cohort import open_cohort, table_cohort
 from liverfat.sources.layout import survey
 from liverfat.stats.agreement import mae, r2
 from liverfat.stats.calibration import calibration_slope
 from liverfat.stats.folds import stratified_folds
 from liverfat.stats.roc import auroc
-from liverfat.tasks import Runner
-from liverfat.training.fli_plus.fitting import Examples, cross_validate, fit
-from liverfat.training.fli_plus.subset import Subset, subset
 
 PAPER_ROWS = 21_597
 DEFAULT = "**FLI+, default** (`model3`)"
@@ -161,7 +161,7 @@ def main() -> None:
     if asked.times_only:
         fit_times(simulated[DEFAULT])
         return
-    with cluster.runner(config.Cluster()) as run:
+    with execution.runner(config.Cluster()) as run:
         if folder := os.environ.get("LIVERFAT_NHANES_DIR"):
             judge("NHANES against CAP", nhanes(folder, run), seeds, run, slow=not asked.quick)
         else:

@@ -94,10 +94,10 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
 
 def simulated(rows: int, layout: str = "tidy", seed: int = SEED, part_rows: int = 250_000) -> Path:
     """A folder holding a simulated biobank."""
-    from liverfat import cluster, config, simulate
+    from liverfat import config, execution, simulate
 
     def make(path: Path) -> None:
-        with cluster.runner(config.Cluster()) as run:
+        with execution.runner(config.Cluster()) as run:
             simulate.write(str(path), rows, seed, layout, run, part_rows)
 
     return cached(f"{layout}-{rows:_}-seed-{seed}-in-{part_rows:_}", make)

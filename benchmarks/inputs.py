@@ -20,7 +20,7 @@ from benchmarks import harness
 from benchmarks.peers import work
 from benchmarks.peers.bucket import bucket, upload
 from liverfat import cli, simulate
-from liverfat.variables import ID, SIMULATED_COLUMN
+from liverfat.core.variables import ID, SIMULATED_COLUMN
 
 COLUMNS = 10_000
 # Everything that the scores read, but for the stiffness's spread.

@@ -15,8 +15,8 @@ from benchmarks.peers.bucket import SERVER, bucket, upload
 from benchmarks.peers.server import prefect_server
 from benchmarks.peers.work import ANSWERS
 from liverfat import simulate
-from liverfat.training.mars.sample import MOST_PEOPLE
-from liverfat.variables import ID
+from liverfat.core.variables import ID
+from liverfat.models.mars.training.sample import MOST_PEOPLE
 
 SOURCES = ("parquet", "csv", "s3")
 _TRAINABLE = 20_000  # Fewer people than this hold too few scans to train on.

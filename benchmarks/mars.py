@@ -17,13 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from liverfat.config import Settings
+from liverfat.core.partition import Floats
+from liverfat.execution.tasks import in_turn
 from liverfat.indices.measures import Measures
 from liverfat.models.mars.estimator import MARSRegressor
-from liverfat.partition import Floats
 from liverfat.sources.cohort import open_cohort
 from liverfat.sources.layout import survey
 from liverfat.stats.agreement import rmse
-from liverfat.tasks import in_turn
 
 Row = Sequence[object]
 VARIABLES, TEST_ROWS, DRAWS, DEGREES = 25, 5_000, 10, (1, 2)

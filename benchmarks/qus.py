@@ -15,9 +15,9 @@ import pandas as pd
 
 from benchmarks import harness
 from liverfat import simulate
-from liverfat.models.qus.curves import log_likelihood
-from liverfat.models.qus.family import CrossValidation, Family, cross_validate
-from liverfat.models.qus.options import QusOptions
+from liverfat.models.ultrasound.curves import log_likelihood
+from liverfat.models.ultrasound.family import CrossValidation, Family, cross_validate
+from liverfat.models.ultrasound.options import QusOptions
 from liverfat.sources.cohort import table_cohort
 
 PEOPLE = 117

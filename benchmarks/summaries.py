@@ -15,16 +15,16 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
     """Read, score, write and checksum as a refresh does. Each variant adds to the last."""
     import pyarrow as pa
 
-    from liverfat import cluster, config
+    from liverfat import config, execution
+    from liverfat.analysis import rows
+    from liverfat.analysis.state import State
     from liverfat.models import file
     from liverfat.releases.manifest import Summing
-    from liverfat.scores_file import opened_by_first
-    from liverfat.scoring import make_plan, score_partition
+    from liverfat.scoring.plan import make_plan, score_partition
+    from liverfat.scoring.scores_file import opened_by_first
     from liverfat.sources.cohort import open_cohort
     from liverfat.sources.layout import survey
-    from liverfat.sources.tally import Tally
-    from liverfat.summaries import rows
-    from liverfat.summaries.state import State
+    from liverfat.sources.mapping.tally import Tally
 
     layout = survey(config.load([data]))
     plan = make_plan(layout, [file.load(model)])
@@ -48,17 +48,23 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
         return state.to_bytes()
 
     wanted = [*plan.inputs, *(rows.wanted(layout) if summarised else [])]
-    with cluster.runner(config.Cluster()) as run, open_cohort(layout, run, wanted=wanted) as cohort:
+    with (
+        execution.runner(config.Cluster()) as run,
+        open_cohort(layout, run, wanted=wanted) as cohort,
+    ):
         states = run(work, list(enumerate(cohort.pieces)), "Scoring")
     Path(folder, "state").write_bytes(sum(map(State.from_bytes, states), State()).to_bytes())
 
 
 def report_cost(state: Path, findings: Path, folder: Path) -> tuple[float, float]:
     """Seconds and megabytes, from the merged state and the model's findings to every file."""
-    from liverfat.disclosure import Disclosure
-    from liverfat.report import export, page  # noqa: F401  Imports are not timed.
-    from liverfat.summaries.state import State
-    from liverfat.summaries.tables import summarise
+    from liverfat.analysis.state import State
+    from liverfat.analysis.summary import summarise
+    from liverfat.reporting import (
+        export,
+        page,  # noqa: F401  Imports are not timed.
+    )
+    from liverfat.reporting.disclosure import Disclosure
 
     start = time.perf_counter()
     found = summarise(State.from_bytes(state.read_bytes()), {}, Disclosure())

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from liverfat import simulate
-from liverfat.models.trees import Forest
+from liverfat.models.fli_plus.trees import Forest
 
 # fmt: off
 FEATURES = ["bmi_kg_m2", "waist_cm", "hip_cm", "urate_umol_l", "testosterone_nmol_l", "ggt_u_l",

@@ -18,6 +18,8 @@ os.environ.update(
 )
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+pytest_plugins = ["stores"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from liverfat import config, simulate
+from liverfat.core.variables import VARIABLES
 from liverfat.pipeline.refresh import refresh
-from liverfat.sources import profile
-from liverfat.sources.rules import rules_of
-from liverfat.variables import VARIABLES
+from liverfat.sources.mapping import profile
+from liverfat.sources.mapping.rules import rules_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.peers import work
-from liverfat.scores_file import parquet_writer
+from liverfat.scoring.scores_file import parquet_writer
 
 
 def copy(out, file):

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 from typing import Protocol
 
-from liverfat.variables import ID, VARIABLES
+from liverfat.core.variables import ID, VARIABLES
 
 # fmt: off
 NUMBERS = {

@@ -9,12 +9,12 @@ _HOMES = {
     "evaluate": "api",
     "read_scores": "releases.read",
     "save_model": "api",
-    "InputError": "errors",
+    "InputError": "core.errors",
     "FliPlusRegressor": "models.fli_plus.estimator",
-    "FliPlusFeatures": "training.fli_plus.transformer",
+    "FliPlusFeatures": "models.fli_plus.transformer",
     "map_reference": "models.fli_plus.reference",
     "MARSRegressor": "models.mars.estimator",
-    "CompoundRegressor": "models.qus.estimator",
+    "CompoundRegressor": "models.ultrasound.estimator",
 }
 __all__ = list(_HOMES)
 

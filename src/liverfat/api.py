@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from liverfat import cluster, config, training
+from liverfat import config, execution
 from liverfat.config import Settings
-from liverfat.errors import InputError
-from liverfat.findings import Findings
+from liverfat.core.errors import InputError
 from liverfat.models import file as model_file
-from liverfat.models.base import Model
+from liverfat.models import training
+from liverfat.models.trained import Trained
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
 from liverfat.sources.cohort import Cohort, open_cohort
 from liverfat.sources.layout import Layout, survey, survey_table
-from liverfat.training.base import Trained
 
 log = logging.getLogger(__name__)
 ModelLike = Model | str | os.PathLike[str]
@@ -55,7 +56,7 @@ def opened(layout: Layout, wanted: Sequence[str] | None = None) -> Iterator[Coho
         log.info("Working on this machine: a cluster needs `scratch`, a folder that it can reach.")
         settings = config.override(settings, {"cluster": {"address": None, "scheduler_file": None}})
     with (
-        cluster.runner(settings.cluster, [file.url for file in layout.files]) as run,
+        execution.runner(settings.cluster, [file.url for file in layout.files]) as run,
         open_cohort(layout, run, wanted=wanted, scratch=settings.scratch) as cohort,
     ):
         yield cohort
@@ -72,11 +73,11 @@ def score(
     A pandas index is kept, and a Dask result is lazy. `settings` are those of a cohort file, such
     as `profile`, `columns` and `where`.
     """
-    from liverfat import tables
+    from liverfat.scoring import in_memory
 
     chosen = config.override(Settings(), settings)
     loaded = list(load_models(models or chosen.models).values())
-    return tables.score(table, chosen, loaded, [scores] if isinstance(scores, str) else scores)
+    return in_memory.score(table, chosen, loaded, [scores] if isinstance(scores, str) else scores)
 
 
 def train(kind: str, cohort: Any, **settings: Any) -> Trained:
@@ -115,7 +116,7 @@ def evaluate(
 
 
 def evaluate_on(layout: Layout, models: dict[str, Model]) -> Findings:
-    from liverfat.evaluation import run
+    from liverfat.models import evaluation
 
     with opened(layout) as cohort:
-        return run.evaluate(cohort, models)
+        return evaluation.evaluate(cohort, models)

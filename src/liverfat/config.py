@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Meta, field
 
 from liverfat import storage
-from liverfat.disclosure import Disclosure
-from liverfat.errors import InputError
-from liverfat.models.base import Record
+from liverfat.core.errors import InputError
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.models.mars.options import MarsOptions
-from liverfat.models.qus.options import QusOptions
+from liverfat.models.ultrasound.options import QusOptions
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.scoring.model import Record
 
 Positive = Annotated[int, Meta(ge=1)]
 Visit = Annotated[int, Meta(ge=0)]

@@ -34,17 +34,17 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 from prefect.types.entrypoint import EntrypointType
 
 from liverfat import config, storage
-from liverfat.disclosure import Disclosure
-from liverfat.errors import InputError
-from liverfat.faults import Unreachable, may_pass, without_values
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Unreachable, may_pass, without_values
+from liverfat.core.variables import squash
 from liverfat.pipeline import receipts
 from liverfat.pipeline import refresh as refreshing
 from liverfat.pipeline import withdraw as withdrawing
 from liverfat.pipeline.confirmation import Unconfirmed
 from liverfat.pipeline.stages import Outcome, Result
 from liverfat.releases.manifest import fingerprint
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.storage.signals import Stopped, end_soon
-from liverfat.variables import squash
 
 logger = logging.getLogger(__name__)
 

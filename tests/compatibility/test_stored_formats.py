@@ -44,7 +44,7 @@ def test_models_and_a_store(bench, archive):
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
 @pytest.mark.parametrize("first", ["kept", pytest.param("dropped", marks=pytest.mark.slow)])
 def test_what_an_earlier_version_exported_still_counts(bench, archive, first, monkeypatch):
-    monkeypatch.setattr("liverfat.report.page.render", lambda *_, **__: "report")
+    monkeypatch.setattr("liverfat.reporting.page.render", lambda *_, **__: "report")
     shutil.unpack_archive(archive, bench.folder)
     settings, people = config.load(["cohort.toml"]), pq.read_table("people.parquet")
     if first == "dropped":

@@ -1,9 +1,9 @@
 import numpy as np
 import pyarrow as pa
 
+from liverfat.core.partition import Partition
 from liverfat.indices.logic import Labels, Truth
 from liverfat.indices.measures import Measures
-from liverfat.partition import Partition
 
 FEMALE, MALE = 0, 1
 WHITE, ASIAN, CHINESE = 0, 2, 3

@@ -13,8 +13,8 @@ from cohorts import HEADER, people
 
 import liverfat
 from liverfat import simulate
+from liverfat.core.variables import SIMULATED_COLUMN
 from liverfat.models import file as model_file
-from liverfat.variables import SIMULATED_COLUMN
 
 
 @pytest.fixture(scope="module")

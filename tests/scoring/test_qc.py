@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import liverfat
-from liverfat import CompoundRegressor, qc
+from liverfat import CompoundRegressor
+from liverfat.scoring import qc
 
 
 @given(st.integers(0, 999), st.integers(0, 80), st.integers(0, 300), st.floats(0, 1))

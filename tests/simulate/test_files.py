@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from liverfat import simulate
-from liverfat.errors import InputError
-from liverfat.variables import SIMULATED_COLUMN
+from liverfat.core.errors import InputError
+from liverfat.core.variables import SIMULATED_COLUMN
 
 TABLES = ["assessment", "bloods", "diagnoses", "imaging", "ultrasound"]
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import linregress
 
 from liverfat import simulate
-from liverfat.variables import VARIABLES
+from liverfat.core.variables import VARIABLES
 
 # Asaturyan et al. 2022, Table 2, as printed: the median and quartiles of the three groups.
 # fmt: off

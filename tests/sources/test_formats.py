@@ -19,11 +19,11 @@ from saving import as_parquet, as_transport, rows_of, workbook
 
 from liverfat import storage
 from liverfat.config import Settings
-from liverfat.partition import Problem
-from liverfat.sources import cells, dates
+from liverfat.core.partition import Problem
+from liverfat.core.variables import squash
 from liverfat.sources.formats import open_source, sheets, text
-from liverfat.sources.names import tidy_name
-from liverfat.variables import squash
+from liverfat.sources.mapping import cells, dates
+from liverfat.sources.mapping.names import tidy_name
 
 CLEAN = """participant_id,Triglycerides (mmol/L),bmi,GGT (µkat/L),waist_cm,note
 1,1.5,27.25,0.5,92,a

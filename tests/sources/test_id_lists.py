@@ -13,10 +13,10 @@ from saving import ID_FORMS, as_parquet, sent_lists, workbook
 
 import liverfat
 from liverfat.config import Settings
-from liverfat.errors import InputError
-from liverfat.sources import id_lists
+from liverfat.core.errors import InputError
 from liverfat.sources.cohort import table_cohort
-from liverfat.sources.withdrawals import is_listed, read_ids
+from liverfat.sources.identity import id_lists
+from liverfat.sources.identity.withdrawals import is_listed, read_ids
 
 NUMBERS = list(range(10_000_011, 10_000_019))
 CODES = [f"AB{number}" for number in range(11, 19)]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from saving import FORMATS, as_parquet, rows_of, workbook
 
-from liverfat.sources import ids
 from liverfat.sources.formats import text
+from liverfat.sources.identity import ids
 
 REFERENCE = pytest.approx(REFERENCE_FLI, abs=1e-3)
 NO_IDS = HEADER.removeprefix("participant_id,")

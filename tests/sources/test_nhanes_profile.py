@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from liverfat.partition import Problem
+from liverfat.core.partition import Problem
 from liverfat.sources.cohort import table_cohort
 
 # By hand, from Bedogni's formula: 133 mg/dL, BMI 27, GGT 30 and waist 92; and with 150 mg/dL.

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import liverfat
-from liverfat.sources.names import spellings, tidy_name
-from liverfat.variables import VARIABLES, squash
+from liverfat.core.variables import VARIABLES, squash
+from liverfat.sources.mapping.names import spellings, tidy_name
 
 FLI = approx(REFERENCE_FLI, abs=5e-4)
 CLINIC = """\

@@ -15,7 +15,7 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from liverfat import config
-from liverfat.partition import Problem
+from liverfat.core.partition import Problem
 from liverfat.sources.cohort import table_cohort
 
 BASE = {"p30870_i0": 1.5, "p21001_i0": 27.0, "p30730_i0": 30.0, "p48_i0": 92.0}

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liverfat.config import Settings
+from liverfat.execution.tasks import in_turn
 from liverfat.sources.cohort import open_cohort
-from liverfat.sources.ids import buckets_of
+from liverfat.sources.identity.ids import buckets_of
 from liverfat.sources.layout import survey
-from liverfat.tasks import in_turn
 
 
 def test_a_later_part_may_add_or_lack_a_column(bench):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from liverfat import cli, simulate
-from liverfat.variables import SIMULATED_COLUMN
+from liverfat.core.variables import SIMULATED_COLUMN
 
 PEOPLE = 1500
 

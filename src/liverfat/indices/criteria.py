@@ -11,6 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from liverfat.core.partition import Floats, Labels
+from liverfat.core.variables import VARIABLES
 from liverfat.indices.logic import (
     FLI_BANDS,
     REFERENCE_BANDS,
@@ -24,8 +26,6 @@ from liverfat.indices.logic import (
     labelled,
     two_of,
 )
-from liverfat.partition import Floats, Labels
-from liverfat.variables import VARIABLES
 
 FASTED_HOURS = 8
 _ASIAN = [VARIABLES["ethnicity"].levels.index(level) for level in ("asian", "chinese")]

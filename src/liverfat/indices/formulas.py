@@ -7,9 +7,9 @@ from math import log
 
 import numpy as np
 
+from liverfat.core.partition import Floats
+from liverfat.core.variables import GLUCOSE_MG_DL, TRIGLYCERIDES_MG_DL
 from liverfat.indices.logic import Truth, at_least
-from liverfat.partition import Floats
-from liverfat.variables import GLUCOSE_MG_DL, TRIGLYCERIDES_MG_DL
 
 
 def _percent(logit: Floats) -> Floats:

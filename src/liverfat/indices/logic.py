@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.partition import Floats, Labels, Mask
+from liverfat.core.partition import Floats, Labels, Mask
 
 # 5.6 stored as float32, or 0.8 m in centimetres, must still sit on its cut-off.
 _MEASUREMENT_SLACK = 1e-7

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from liverfat.core.partition import Floats, Labels, Mask, Partition, Problem
+from liverfat.core.variables import ADULT_AGE, US_UNITS, VARIABLES
 from liverfat.indices.registry import BODY_SIZE, CONSTANTS, FORMULAS, INDICES, Constants, parameters
-from liverfat.partition import Floats, Labels, Mask, Partition, Problem
-from liverfat.variables import ADULT_AGE, US_UNITS, VARIABLES
 
 
 class Measures:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
+from liverfat.core.variables import US_UNITS
 from liverfat.indices import criteria, formulas
 from liverfat.indices.logic import FLI_BANDS, Bands
-from liverfat.variables import US_UNITS
 
 
 @dataclass(frozen=True)

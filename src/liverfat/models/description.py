@@ -1,9 +1,9 @@
 """What a report says of a model: what it estimates, its cut-off, and whom it learned from."""
 
 from liverfat.models import file
-from liverfat.models.base import Model
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.mars.model import MarsModel
+from liverfat.scoring.model import Model
 
 _DEVICES = {"pdff": "MRI liver fat (PDFF)", "cap": "FibroScan's controlled attenuation (CAP)"}
 

@@ -5,12 +5,13 @@ from importlib.resources import files
 
 import msgspec
 
-from liverfat import records, storage
-from liverfat.errors import InputError
-from liverfat.models.base import FORMAT_VERSION, Model, Provenance
+from liverfat import storage
+from liverfat.core import versioned
+from liverfat.core.errors import InputError
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.mars.model import MarsModel
-from liverfat.models.qus.model import QusModel
+from liverfat.models.ultrasound.model import QusModel
+from liverfat.scoring.model import FORMAT_VERSION, Model, Provenance
 
 MAX_BYTES = 16 * 2**20
 _BUNDLED = files("liverfat.models") / "bundled"
@@ -49,7 +50,7 @@ def save(model: Model, url: str) -> None:
 def decode(data: bytes, origin: str) -> Model:
     try:
         kinds = FliPlusModel | MarsModel | QusModel
-        model: Model = records.from_json(data, kinds, "model", FORMAT_VERSION, origin)
+        model: Model = versioned.from_json(data, kinds, "model", FORMAT_VERSION, origin)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(
             f"{origin} is damaged or is not a liverfat model: {error}. Restore it or train it "

@@ -1,12 +1,12 @@
 """Which of its models' accuracy tables a release shows."""
 
-from liverfat.disclosure import Disclosure
-from liverfat.findings import Findings
+from liverfat.execution.tasks import Runner
 from liverfat.pipeline.choose import Chosen
 from liverfat.releases import exports, models
 from liverfat.releases.exports import Memory, Training
 from liverfat.releases.publish import Contents
-from liverfat.tasks import Runner
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.reporting.findings import Findings
 
 
 def cleared(

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 
-from liverfat import __version__, cluster, storage
-from liverfat.disclosure import Disclosure
+from liverfat import __version__, execution, storage
+from liverfat.analysis import rows
+from liverfat.core.variables import REFERENCES
 from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Stages
@@ -24,12 +25,11 @@ from liverfat.releases import inputs, log, models, parts, publish
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.manifest import Manifest, Method, fingerprint
 from liverfat.releases.parts import Batch, Done, Slot
-from liverfat.scoring import SCORING_VERSION, Plan, make_plan, refuse_unscored, score_partition
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored, score_partition
 from liverfat.sources.cohort import Cohort, Piece, open_cohort
 from liverfat.sources.layout import Layout
-from liverfat.sources.tally import Tally
-from liverfat.summaries import rows
-from liverfat.variables import REFERENCES
+from liverfat.sources.mapping.tally import Tally
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +102,9 @@ class Build:
         """With these variables and formulas, or with all, as training needs. It is read once."""
         if self._opened is None:
             reach = [*(file.url for file in self.layout.files), self.draft.probe()]
-            run = self.resources.enter_context(cluster.runner(self.layout.settings.cluster, reach))
+            run = self.resources.enter_context(
+                execution.runner(self.layout.settings.cluster, reach)
+            )
             opening = open_cohort(
                 self.layout,
                 run,
@@ -128,7 +130,7 @@ class Build:
         """Whether every part of the current release is as it was written."""
         store, settings = self.draft.store, self.layout.settings
         folder = Folder(store, self.draft.head.release(None, store).folder)
-        with cluster.runner(settings.cluster, [f"{folder.url}/manifest.json"]) as run:
+        with execution.runner(settings.cluster, [f"{folder.url}/manifest.json"]) as run:
             sound = all(run(parts.is_sound, parts.placed(folder, release.parts), "Verifying"))
         if not sound:
             logger.warning("Release %s is damaged, so a new one is made.", release.release)

@@ -6,18 +6,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from liverfat import cluster
+from liverfat import execution
+from liverfat.analysis import rows
 from liverfat.config import Settings
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.pipeline import choose
 from liverfat.pipeline.withdraw import is_due, to_withdraw
 from liverfat.releases.drafts import head_of, is_store
 from liverfat.releases.log import Commit
 from liverfat.releases.read import store_of
-from liverfat.scoring import make_plan
+from liverfat.scoring.plan import make_plan
+from liverfat.sources.identity.withdrawals import read_ids
 from liverfat.sources.layout import Layout, survey
-from liverfat.sources.withdrawals import read_ids
-from liverfat.summaries import rows
 
 
 def inputs(settings: Settings, participants: str | None) -> tuple[Layout, pa.Array | None]:
@@ -45,7 +45,7 @@ def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
             models = [choice.model for choice in choose.given(settings.models)]
         if models:
             make_plan(layout, models)
-    with cluster.runner(settings.cluster):
+    with execution.runner(settings.cluster):
         pass
 
 

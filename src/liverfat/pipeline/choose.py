@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from liverfat import training
 from liverfat.config import Settings, Train
-from liverfat.errors import InputError
-from liverfat.findings import Findings
-from liverfat.models import file
-from liverfat.models.base import Model
+from liverfat.core.errors import InputError
+from liverfat.models import file, training
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.releases import models
 from liverfat.releases.log import Commit, Release, StoredModel
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
 from liverfat.sources.cohort import Cohort
 
 logger = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from dataclasses import replace
 import msgspec
 
 from liverfat import storage
-from liverfat.disclosure import Disclosure
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.releases.drafts import Draft
+from liverfat.reporting.disclosure import Disclosure
 
 Count = Callable[[int], str]  # Puts a number of people into words.
 exactly: Count = "{:,}".format

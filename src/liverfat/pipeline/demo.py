@@ -2,9 +2,9 @@
 
 import logging
 
-from liverfat import __version__, cluster, simulate, storage
+from liverfat import __version__, execution, simulate, storage
 from liverfat.config import Cluster
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.releases.drafts import head_of
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ store = "."
         if before:  # So that a simulation cut short is not taken for the last one.
             storage.write_bytes(url, _HEADING.encode())
         logger.info("Simulating %s participants.", f"{participants:,}")
-        with cluster.runner(Cluster()) as run:
+        with execution.runner(Cluster()) as run:
             simulate.write(f"{store}/simulated", participants, run=run)
         storage.write_bytes(url, text.encode())
     return url

@@ -1,9 +1,9 @@
 """A withdrawal in words: exact for the person who runs it, and controlled for Prefect."""
 
 from liverfat import storage
-from liverfat.disclosure import Disclosure
 from liverfat.pipeline.confirmation import Count, controlled, exactly
 from liverfat.releases.log import Receipt
+from liverfat.reporting.disclosure import Disclosure
 
 EXACT = {"exact": True}  # For `extra`, to keep a message out of Prefect's log.
 NO_MATCH = "No {} ID matched anyone. Check that the withdrawal lists use this cohort's IDs."

@@ -9,7 +9,7 @@ from msgspec.structs import replace as changed
 
 from liverfat import storage
 from liverfat.config import Settings
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.pipeline import checks, choose, receipts, status
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen
@@ -21,7 +21,7 @@ from liverfat.releases import history, ledger, manifest, reserve
 from liverfat.releases.drafts import Draft, Folder, is_store, receipt_url, transact
 from liverfat.releases.log import Release
 from liverfat.releases.read import store_of
-from liverfat.sources.withdrawals import read_ids
+from liverfat.sources.identity.withdrawals import read_ids
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 from msgspec.structs import replace
 
-from liverfat import arrays
-from liverfat.partition import Partition
+from liverfat.core import arrays
+from liverfat.core.partition import Partition
 from liverfat.pipeline import confirmation, receipts
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen

@@ -8,15 +8,16 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from liverfat import cluster, config, records, storage
+from liverfat import config, execution, storage
 from liverfat.config import Settings
-from liverfat.errors import InputError
+from liverfat.core import versioned
+from liverfat.core.errors import InputError
 from liverfat.pipeline.withdraw import due_plan
 from liverfat.releases import log, verify
 from liverfat.releases.drafts import Draft, Folder, LogDamaged, receipt_url, signpost_url, survey
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Damaged
-from liverfat.sources.withdrawals import read_ids
+from liverfat.sources.identity.withdrawals import read_ids
 
 _MOST_FILES_NAMED = 5
 
@@ -55,7 +56,7 @@ class _UpToDate(Struct):
 def note_up_to_date(store: str, release: Release) -> None:
     """Leave word of a refresh that had nothing to publish, and so left no record in the log."""
     note = _UpToDate(release.name, log.now())
-    storage.write_bytes(f"{store}/up-to-date.json", records.to_json(note))
+    storage.write_bytes(f"{store}/up-to-date.json", versioned.to_json(note))
 
 
 def _last_up_to_date(store: str, release: Release) -> str:
@@ -108,7 +109,7 @@ def _is_older(time: str, seconds: float | None) -> bool:
 
 def _damage(folder: Folder) -> list[Problem]:
     try:
-        with cluster.runner(config.Cluster()) as run:
+        with execution.runner(config.Cluster()) as run:
             found = verify.problems(folder, run)
     except Damaged as error:
         found = [str(error)]

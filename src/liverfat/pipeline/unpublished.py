@@ -10,8 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from liverfat import storage
-from liverfat.errors import InputError
-from liverfat.findings import Findings
+from liverfat.analysis.state import State
+from liverfat.core.errors import InputError
+from liverfat.core.variables import VARIABLES
 from liverfat.pipeline import accuracy
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Outcome
@@ -22,11 +23,10 @@ from liverfat.releases.exports import Export
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Damaged, Manifest
 from liverfat.releases.parts import SCORES, Done, placed
-from liverfat.report import export
+from liverfat.reporting import export
+from liverfat.reporting.findings import Findings
 from liverfat.sources.cohort import Cohort
 from liverfat.sources.inputs import input_files
-from liverfat.summaries.state import State
-from liverfat.variables import VARIABLES
 
 
 @dataclass

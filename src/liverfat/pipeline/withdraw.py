@@ -10,10 +10,11 @@ from functools import partial
 import pyarrow as pa
 from msgspec.structs import replace
 
-from liverfat import cluster, config
+from liverfat import config, execution
 from liverfat.config import Settings
-from liverfat.errors import InputError
-from liverfat.faults import Fault
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Fault
+from liverfat.execution.tasks import Runner
 from liverfat.pipeline import confirmation, receipts
 from liverfat.pipeline.stages import Around, Outcome, directly
 from liverfat.releases import erasure, ledger, log, reserve, search
@@ -23,8 +24,7 @@ from liverfat.releases.manifest import Damaged
 from liverfat.releases.models import TRAINED
 from liverfat.releases.read import store_of
 from liverfat.releases.search import Found
-from liverfat.sources.withdrawals import read_ids
-from liverfat.tasks import Runner
+from liverfat.sources.identity.withdrawals import read_ids
 
 logger = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
 def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
     head = draft.head
     reach = [log.record_url(draft.store, head.number)]
-    with cluster.runner(settings.cluster, reach) as run, _held_up_by_damage():
+    with execution.runner(settings.cluster, reach) as run, _held_up_by_damage():
         found = search.find(draft, listed, settings, run)
     after, added, dropped = ledger.compare(head.withdrawn, listed, found.account.entries)
     if not (head.releases or head.refreshes):
@@ -180,7 +180,7 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: boo
     def at_once(draft: Draft) -> Commit | None:
         if not (plan := agreed(draft)):
             return None
-        with cluster.runner(settings.cluster, [draft.probe()]) as run:
+        with execution.runner(settings.cluster, [draft.probe()]) as run:
             return _finish(draft, plan, plan.found, listed, run)
 
     def make_room(draft: Draft) -> Plan | None:
@@ -210,7 +210,7 @@ def _step(settings: Settings, listed: pa.Array, plan: Plan, draft: Draft) -> Com
     """Rewrite a few releases, whose originals then make room for the next. Give the last commit."""
     if draft.head.withdrawn.marks != plan.before.marks:
         raise InputError("Another run has applied other withdrawal lists. Run this one again.")
-    with cluster.runner(settings.cluster, [draft.probe()]) as run:
+    with execution.runner(settings.cluster, [draft.probe()]) as run:
         found = search.find(draft, listed, settings, run)
         some = dataclasses.replace(found, in_part=found.first_group())
         if sum(some.in_part.values()) == sum(found.in_part.values()):

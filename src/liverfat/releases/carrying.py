@@ -8,12 +8,12 @@ place. If none means the same, as under another model, they are withheld.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from liverfat.disclosure import Disclosure
-from liverfat.findings import Findings
 from liverfat.releases import exports
 from liverfat.releases.exports import Export, Memory
 from liverfat.releases.manifest import Standing
 from liverfat.releases.publish import Contents
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.reporting.findings import Findings
 
 _SEXES = ("female", "male", "unknown")
 

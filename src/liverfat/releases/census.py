@@ -14,10 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from liverfat import arrays
-from liverfat.partition import Mask
+from liverfat.core import arrays
+from liverfat.core.partition import Mask
 from liverfat.releases import inputs
-from liverfat.sources.ids import buckets_of
+from liverfat.sources.identity.ids import buckets_of
 
 BUCKETS = 1024
 _WEIGHTS = 2**16

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from liverfat.disclosure import Disclosure
-from liverfat.findings import Findings, Table
+from liverfat.analysis.state import State
 from liverfat.releases.compare import Changes
 from liverfat.releases.manifest import Manifest
 from liverfat.releases.parts import SCORES
-from liverfat.summaries.state import State
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.reporting.findings import Findings, Table
 
 # The usual line between a negligible standardised difference and one that is worth a look.
 DRIFT = 0.1

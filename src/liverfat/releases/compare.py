@@ -12,15 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from liverfat import arrays, storage
-from liverfat.partition import Mask
+from liverfat import storage
+from liverfat.analysis.rows import UNKNOWN
+from liverfat.core import arrays
+from liverfat.core.partition import Mask
+from liverfat.core.variables import ID
+from liverfat.execution.tasks import Runner
 from liverfat.releases import inputs
 from liverfat.releases.manifest import Method, Part
 from liverfat.releases.parts import SCORES, Slot, as_batch, scores_in
-from liverfat.sources.ids import buckets_of
-from liverfat.summaries.rows import UNKNOWN
-from liverfat.tasks import Runner
-from liverfat.variables import ID
+from liverfat.sources.identity.ids import buckets_of
 
 DATA, MODEL, BOTH = "data", "model", "data and model"
 _BANDS = {name: f"{name}_band" for name in SCORES} | {"qus_fat_percent": "qus_grade"}

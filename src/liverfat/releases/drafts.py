@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from liverfat import records, storage
-from liverfat.errors import InputError
-from liverfat.faults import Unreachable, may_pass
+from liverfat import storage
+from liverfat.core import versioned
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Unreachable, may_pass
 from liverfat.releases import log, reserve
 from liverfat.releases.log import Commit
 
@@ -175,7 +176,7 @@ def _put_up_signpost(store: str, head: Commit) -> None:
             "report": f"{folder}/report.html",
             "summaries": [f"{folder}/summaries/{name}" for name in tables],
         }
-        storage.write_bytes(url, records.to_json(signpost))
+        storage.write_bytes(url, versioned.to_json(signpost))
 
 
 def sweep(store: str, head: Commit) -> None:
@@ -194,7 +195,7 @@ def sweep(store: str, head: Commit) -> None:
     with reserve.unless_full():
         _put_up_signpost(store, head)
     if head.receipt and not storage.exists(url := receipt_url(store, head)):
-        storage.write_bytes(url, records.to_json(head.receipt))
+        storage.write_bytes(url, versioned.to_json(head.receipt))
 
 
 def receipt_url(store: str, head: Commit) -> str:

@@ -7,6 +7,9 @@ from functools import partial
 import pyarrow as pa
 from msgspec.structs import replace
 
+from liverfat.analysis.state import State
+from liverfat.core.variables import ID
+from liverfat.execution.tasks import Runner
 from liverfat.releases import carrying, exports, log, manifest, models, parts, publish
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
@@ -15,11 +18,8 @@ from liverfat.releases.log import Release
 from liverfat.releases.manifest import Damaged, Manifest, Part
 from liverfat.releases.parts import Batch, Done, Slot
 from liverfat.releases.search import Found
-from liverfat.sources.tally import Tally
-from liverfat.sources.withdrawals import is_listed
-from liverfat.summaries.state import State
-from liverfat.tasks import Runner
-from liverfat.variables import ID
+from liverfat.sources.identity.withdrawals import is_listed
+from liverfat.sources.mapping.tally import Tally
 
 
 def _without(listed: pa.Array, main: str, job: tuple[Slot, Slot, Part, bool]) -> Done:

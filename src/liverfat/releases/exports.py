@@ -13,11 +13,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from liverfat import storage
-from liverfat.disclosure import Disclosure
-from liverfat.findings import Findings
-from liverfat.models.base import Model
+from liverfat.execution.tasks import Runner
 from liverfat.models.fli_plus.model import FliPlusModel
-from liverfat.models.qus.model import QusModel
+from liverfat.models.ultrasound.model import QusModel
 from liverfat.releases import changes, manifest, models, parts
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
@@ -25,8 +23,10 @@ from liverfat.releases.log import StoredModel
 from liverfat.releases.manifest import Damaged, Manifest, fingerprint, intact
 from liverfat.releases.parts import Slot
 from liverfat.releases.publish import Contents
-from liverfat.report import export
-from liverfat.tasks import Runner
+from liverfat.reporting import export
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
 
 logger = logging.getLogger(__name__)
 

@@ -1,10 +1,10 @@
 """Changes to the store's history that touch no data."""
 
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
+from liverfat.execution.tasks import in_turn
 from liverfat.releases import reserve
 from liverfat.releases.drafts import Draft, transact
 from liverfat.releases.log import Commit, Release
-from liverfat.tasks import in_turn
 
 
 def rollback(store: str, name: str) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from liverfat import arrays
-from liverfat.partition import Floats, Mask, Partition, Problem
-from liverfat.summaries.codes import ABSENT, Codes
-from liverfat.summaries.rows import CHARACTERISTICS, PROBLEMS
-from liverfat.variables import VARIABLES
+from liverfat.analysis.codes import ABSENT, Codes
+from liverfat.analysis.rows import CHARACTERISTICS, PROBLEMS
+from liverfat.core import arrays
+from liverfat.core.partition import Floats, Mask, Partition, Problem
+from liverfat.core.variables import VARIABLES
 
 DIGEST = "inputs"
 # The columns in which summaries already keep an input, whatever the settings.

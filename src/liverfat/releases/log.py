@@ -7,8 +7,9 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from liverfat import records, storage
-from liverfat.errors import InputError
+from liverfat import storage
+from liverfat.core import versioned
+from liverfat.core.errors import InputError
 
 FORMAT_VERSION = 1
 Shape = TypeVar("Shape")
@@ -97,7 +98,7 @@ def now() -> str:
 def read_record(url: str, shape: type[Shape]) -> Shape:
     data = storage.read_bytes(url)
     try:
-        record: Shape = records.from_json(data, shape, "store", FORMAT_VERSION, url)
+        record: Shape = versioned.from_json(data, shape, "store", FORMAT_VERSION, url)
     except msgspec.DecodeError:
         raise Unreadable(f"{url} is damaged. Restore it from a backup.") from None
     return record
@@ -115,4 +116,4 @@ def latest(store: str) -> Commit:
 
 def append(store: str, commit: Commit) -> bool:
     """Write the next record, unless another run has."""
-    return storage.create(record_url(store, commit.number), records.to_json(commit))
+    return storage.create(record_url(store, commit.number), versioned.to_json(commit))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.releases.compare import Changes
 from liverfat.releases.manifest import Losses, Manifest
 

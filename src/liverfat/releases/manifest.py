@@ -10,12 +10,13 @@ import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
-from liverfat import records, storage
-from liverfat.disclosure import Disclosure
-from liverfat.errors import InputError
+from liverfat import storage
+from liverfat.core import versioned
+from liverfat.core.errors import InputError
 from liverfat.releases import log
 from liverfat.releases.drafts import Folder
 from liverfat.releases.log import StoredModel
+from liverfat.reporting.disclosure import Disclosure
 
 
 class Checksum(Struct, frozen=True):
@@ -110,7 +111,7 @@ def intact(url: str) -> Iterator[None]:
 def read(folder: Folder) -> Manifest:
     with intact(url := f"{folder.url}/manifest.json"):
         data = storage.read_bytes(url)
-        found: Manifest = records.from_json(data, Manifest, "store", log.FORMAT_VERSION, url)
+        found: Manifest = versioned.from_json(data, Manifest, "store", log.FORMAT_VERSION, url)
     return found
 
 

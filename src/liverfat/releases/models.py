@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from liverfat import storage
-from liverfat.disclosure import RULES, Disclosure
-from liverfat.errors import InputError
-from liverfat.findings import Findings
+from liverfat.core.errors import InputError
 from liverfat.models import file
-from liverfat.models.base import Model
 from liverfat.releases.log import StoredModel
 from liverfat.releases.manifest import fingerprint
-from liverfat.report import export
+from liverfat.reporting import export
+from liverfat.reporting.disclosure import RULES, Disclosure
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
 
 TRAINED = "trained"
 

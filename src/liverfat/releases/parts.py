@@ -13,7 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from liverfat import arrays, storage
+from liverfat import storage
+from liverfat.analysis.codes import ABSENT
+from liverfat.analysis.state import State
+from liverfat.core import arrays
+from liverfat.core.variables import ID
 from liverfat.indices.registry import INDICES
 from liverfat.releases import inputs
 from liverfat.releases.census import Census
@@ -27,11 +31,8 @@ from liverfat.releases.manifest import (
     fingerprint,
     intact,
 )
-from liverfat.scores_file import opened_by_first
-from liverfat.sources.tally import Tally
-from liverfat.summaries.codes import ABSENT
-from liverfat.summaries.state import State
-from liverfat.variables import ID
+from liverfat.scoring.scores_file import opened_by_first
+from liverfat.sources.mapping.tally import Tally
 
 # Each score that a release may have, and the kind of model behind it.
 SCORES: dict[str, str | None] = {

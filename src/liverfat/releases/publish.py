@@ -7,20 +7,21 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from liverfat import records, storage
-from liverfat.errors import InputError
-from liverfat.findings import Findings
-from liverfat.models.base import Model
+from liverfat import storage
+from liverfat.analysis.state import State
+from liverfat.analysis.summary import summarise
+from liverfat.core import versioned
+from liverfat.core.errors import InputError
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Folder
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Manifest, checksum
 from liverfat.releases.models import TRAINED
 from liverfat.releases.parts import Done, Slot, placed
-from liverfat.report import export
-from liverfat.sources.tally import Tally
-from liverfat.summaries.state import State
-from liverfat.summaries.tables import summarise
+from liverfat.reporting import export
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
+from liverfat.sources.mapping.tally import Tally
 
 
 def state_of(done: list[Done]) -> State:
@@ -138,7 +139,7 @@ def seal(folder: Folder, manifest: Manifest, done: list[Done], *, side: bool) ->
     files = dict(zip((url.removeprefix(f"{folder.url}/") for url in public), sums, strict=True))
     counts = manifest.counts | counts_of(done)
     sealed = replace(manifest, parts=parts, files=files, counts=counts)
-    storage.write_bytes(f"{folder.url}/manifest.json", records.to_json(sealed))
+    storage.write_bytes(f"{folder.url}/manifest.json", versioned.to_json(sealed))
     for url in (folder.url, folder.private):
         storage.flush(url)
     return Release(

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from liverfat import config, storage
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
+from liverfat.core.variables import ID
 from liverfat.releases import manifest
 from liverfat.releases.drafts import Folder, head_of
-from liverfat.variables import ID
 
 if TYPE_CHECKING:
     import pandas as pd

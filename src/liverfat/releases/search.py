@@ -7,14 +7,14 @@ from operator import or_
 import pyarrow as pa
 
 from liverfat.config import Settings
+from liverfat.core.variables import ID
+from liverfat.execution.tasks import Runner
 from liverfat.releases import manifest, parts
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Manifest, Part
 from liverfat.releases.parts import Slot
-from liverfat.sources.withdrawals import Account, Sighting, account, look
-from liverfat.tasks import Runner
-from liverfat.variables import ID
+from liverfat.sources.identity.withdrawals import Account, Sighting, account, look
 
 
 @dataclass(frozen=True)

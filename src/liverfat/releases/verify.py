@@ -1,10 +1,10 @@
 """Checking a release's files against its manifest."""
 
 from liverfat import storage
+from liverfat.execution.tasks import Runner
 from liverfat.releases import manifest, models
 from liverfat.releases.drafts import Folder
 from liverfat.releases.parts import placed
-from liverfat.tasks import Runner
 
 
 def problems(folder: Folder, run: Runner) -> list[str]:

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from liverfat import storage
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
+from liverfat.core.variables import SIMULATED_COLUMN
+from liverfat.execution.tasks import Runner, in_turn
 from liverfat.simulate import tidy, ukb
-from liverfat.tasks import Runner, in_turn
-from liverfat.variables import SIMULATED_COLUMN
 
 LAYOUTS = {"ukb": ukb.tables, "tidy": tidy.tables}
 _OUR_NAME = re.compile(r"(/(assessment|bloods|imaging|diagnoses|ultrasound))?/part-\d{5,}\.parquet")

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from liverfat.core.variables import ID, SIMULATED_COLUMN
 from liverfat.simulate import records
 from liverfat.simulate.traits import Columns
-from liverfat.variables import ID, SIMULATED_COLUMN
 
 _UNITS = {
     "_years": ("age",),

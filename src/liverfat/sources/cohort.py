@@ -10,20 +10,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from liverfat import arrays, storage
+from liverfat import storage
 from liverfat.config import Settings
-from liverfat.errors import InputError
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Partition
+from liverfat.execution.tasks import Result, Runner, in_turn
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
-from liverfat.partition import Partition
-from liverfat.sources.chunks import Chunk
+from liverfat.sources.identity.withdrawals import (
+    Account,
+    Sighting,
+    account,
+    is_listed,
+    like,
+    look,
+    read_ids,
+)
+from liverfat.sources.joining.chunks import Chunk
+from liverfat.sources.joining.staging import Staged, stage
 from liverfat.sources.layout import Layout, digest, survey_table
-from liverfat.sources.recipe import Recipe
-from liverfat.sources.staging import Staged, stage
-from liverfat.sources.tally import Tally
-from liverfat.sources.where import Where
-from liverfat.sources.withdrawals import Account, Sighting, account, is_listed, like, look, read_ids
-from liverfat.tasks import Result, Runner, in_turn
+from liverfat.sources.mapping.recipe import Recipe
+from liverfat.sources.mapping.tally import Tally
+from liverfat.sources.mapping.where import Where
 
 log = logging.getLogger(__name__)
 _MATCHED = "{matched:>13,} of {participants:<11,} {table}"

@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatch
 
 from liverfat import storage
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.storage import File, compression
 
 # Hidden files, Office's lock files, and what Spark, Hadoop, macOS and Windows leave beside data.

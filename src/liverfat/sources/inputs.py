@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from liverfat import storage
 from liverfat.config import Settings
-from liverfat.errors import InputError
-from liverfat.sources import files, notes, profile
+from liverfat.core.errors import InputError
+from liverfat.core.variables import squash
+from liverfat.sources import files, notes
 from liverfat.sources.formats import open_source
 from liverfat.sources.formats.base import Source
-from liverfat.sources.rules import rules_of
+from liverfat.sources.mapping import profile
+from liverfat.sources.mapping.rules import rules_of
 from liverfat.storage import File, compression
-from liverfat.variables import squash
 
 # A store may lie in an input folder, or be one. A user's own `exports` or `log` is still input.
 _IN_STORE = re.compile(

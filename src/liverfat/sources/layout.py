@@ -10,21 +10,21 @@ from typing import Any
 import msgspec
 
 from liverfat.config import Settings
-from liverfat.errors import InputError
-from liverfat.sources import advice, profile
-from liverfat.sources.arranging import arrange
+from liverfat.core.errors import InputError
+from liverfat.core.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 from liverfat.sources.formats.base import Source
 from liverfat.sources.formats.sheets import Memory
-from liverfat.sources.header import Column
 from liverfat.sources.inputs import id_column_names, open_inputs
-from liverfat.sources.matching import best_match
-from liverfat.sources.overlaps import refuse_overlaps
-from liverfat.sources.part import Part
-from liverfat.sources.recipe import Recipe
-from liverfat.sources.tally import ColumnFault
-from liverfat.sources.where import Where
+from liverfat.sources.mapping import advice, profile
+from liverfat.sources.mapping.arranging import arrange
+from liverfat.sources.mapping.header import Column
+from liverfat.sources.mapping.matching import best_match
+from liverfat.sources.mapping.overlaps import refuse_overlaps
+from liverfat.sources.mapping.part import Part
+from liverfat.sources.mapping.recipe import Recipe
+from liverfat.sources.mapping.tally import ColumnFault
+from liverfat.sources.mapping.where import Where
 from liverfat.storage import File, compression
-from liverfat.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.sources.formats import text
 from liverfat.storage import File, compression
 

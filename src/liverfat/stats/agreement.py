@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from liverfat.partition import Floats
+from liverfat.core.partition import Floats
 from liverfat.stats.intervals import UNKNOWN, Z95, Estimate, ratio
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from liverfat.partition import Floats, Mask
+from liverfat.core.partition import Floats, Mask
 from liverfat.stats.intervals import Estimate
 
 _PEOPLE_A_BIN = 250  # Enough to place a 5% tail to within about 1.4%.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import fdtri
 
-from liverfat.partition import Floats
+from liverfat.core.partition import Floats
 from liverfat.stats.intervals import UNKNOWN, Estimate
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from liverfat.partition import Floats
+from liverfat.core.partition import Floats
 
 Z95 = NormalDist().inv_cdf(0.975)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liverfat.partition import Floats
+from liverfat.core.partition import Floats
 from liverfat.stats.intervals import ratio
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from liverfat.partition import Floats, Mask
+from liverfat.core.partition import Floats, Mask
 from liverfat.stats.intervals import UNKNOWN, Estimate
 
 

@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 import pyarrow as pa
 
-from liverfat.errors import InputError
-from liverfat.faults import check_platform
+from liverfat.core.errors import InputError
+from liverfat.core.faults import check_platform
 from liverfat.storage import leftovers, local, s3, writers
 from liverfat.storage.backend import Backend
 from liverfat.storage.backend import Writable as Writable

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 
 from liverfat import storage
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.storage.file import File
 
 MAX_UNPACKED_BYTES = 2**30

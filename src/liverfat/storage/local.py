@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import pyarrow as pa
 
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.storage.backend import Writable
 from liverfat.storage.file import File
 from liverfat.storage.leftovers import temporary_name

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.storage.backend import Writable
 from liverfat.storage.file import File
 from liverfat.storage.s3_erasure import delete

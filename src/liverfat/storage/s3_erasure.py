@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from liverfat.errors import InputError
-from liverfat.faults import Unreachable
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Unreachable
 from liverfat.storage.s3_requests import Unsupported, call, pages, prefix, split
 
 logger = logging.getLogger(__name__)

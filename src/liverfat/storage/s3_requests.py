@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from liverfat.errors import InputError
-from liverfat.faults import Unreachable
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Unreachable
 
 if TYPE_CHECKING:
     from s3fs import S3FileSystem

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from liverfat.faults import Fault
+from liverfat.core.faults import Fault
 from liverfat.storage.signals import raise_if_stopped
 
 _current_job: ContextVar[str | None] = ContextVar("job", default=None)

@@ -9,10 +9,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from liverfat.core.partition import Floats
 from liverfat.models.fli_plus.model import Curve, Predictor, trend
 from liverfat.models.fli_plus.options import Recipe
-from liverfat.models.trees import Forest
-from liverfat.partition import Floats
+from liverfat.models.fli_plus.trees import Forest
 
 TREES = {"tuned": 32, "paper": 100}
 # The trees get the other half to explain, so that they can bend the trend as well as add to it.

@@ -8,15 +8,15 @@ from typing import Annotated, ClassVar
 import numpy as np
 from msgspec import Meta, Struct
 
+from liverfat.core.partition import Floats
+from liverfat.core.variables import REFERENCES, VARIABLES
 from liverfat.indices.logic import FLI_BANDS
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import FORMULAS
-from liverfat.models.base import Model, Record, Scores
 from liverfat.models.fli_plus.options import Recipe
 from liverfat.models.fli_plus.reference import Reference
-from liverfat.models.trees import Forest
-from liverfat.partition import Floats
-from liverfat.variables import REFERENCES, VARIABLES
+from liverfat.models.fli_plus.trees import Forest
+from liverfat.scoring.model import Model, Record, Scores
 
 INTERVAL_LEVEL = 0.9
 GRID = np.arange(101.0)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from liverfat.models.base import Record
+from liverfat.scoring.model import Record
 
 Recipe = Literal["tuned", "paper"]
 Knots = tuple[float, float, float, float]

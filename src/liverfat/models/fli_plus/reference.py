@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Floats
+from liverfat.core.variables import VARIABLES
 from liverfat.indices.logic import REFERENCE_BANDS, Bands
-from liverfat.models.base import Record
 from liverfat.models.fli_plus.options import Knots
-from liverfat.partition import Floats
-from liverfat.variables import VARIABLES
+from liverfat.scoring.model import Record
 
 Measure = Literal["pdff", "cap"]
 SCALE = (0, 30, 60, 100)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from liverfat.partition import Floats
+from liverfat.core.partition import Floats
 
 Shape = Literal["above", "below", "linear"]
 

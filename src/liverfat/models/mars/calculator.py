@@ -8,10 +8,10 @@ import numpy as np
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_range_abs, xl_rowcol_to_cell
 
+from liverfat.core.variables import ADULT_AGE, VARIABLES
 from liverfat.models.mars.basis import hinge_text
 from liverfat.models.mars.equation import caveats, term_text
 from liverfat.models.mars.model import Factor, MarsModel, Predictor
-from liverfat.variables import ADULT_AGE, VARIABLES
 
 RESULT_ROW, FIRST_INPUT_ROW = 2, 5
 # The user's names and levels stay text, whatever they look like.

@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import hinge_text, significant, sum_text
 from liverfat.models.mars.forward import Limits
 from liverfat.models.mars.knots import MAX_KNOTS, Grid
 from liverfat.models.mars.pruning import choose, fit_path, importance
-from liverfat.partition import Floats
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 _AMOUNT = Interval(Real, 0, None, closed="left")

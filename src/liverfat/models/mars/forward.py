@@ -8,11 +8,11 @@ from operator import call
 
 import numpy as np
 
+from liverfat.core.partition import Floats
 from liverfat.models.mars import kernels
 from liverfat.models.mars.basis import Basis
 from liverfat.models.mars.knots import Grid
 from liverfat.models.mars.span import Span
-from liverfat.partition import Floats
 
 ALPHA = 0.05  # The chance that a run of noise draws a knot: Friedman's equations 43 and 45.
 # What a bend and a step must gain, in residual variances, to be more than chance. A step is the

@@ -13,8 +13,8 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.compiled import compiled
-from liverfat.partition import Floats
+from liverfat.core.compiled import compiled
+from liverfat.core.partition import Floats
 
 Codes = NDArray[np.uint16]
 Whole = NDArray[np.intp]

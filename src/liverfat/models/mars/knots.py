@@ -5,8 +5,8 @@ from math import floor, log10, prod
 
 import numpy as np
 
+from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis, Hinge, hinge
-from liverfat.partition import Floats
 
 MAX_KNOTS = 1000
 

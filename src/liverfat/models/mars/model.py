@@ -7,14 +7,14 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 import numpy as np
 
-from liverfat import arrays
-from liverfat.errors import InputError
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Floats, Mask
+from liverfat.core.variables import RATIO_TITLES, VARIABLES, Unit
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import CONSTANTS, FORMULAS
-from liverfat.models.base import Feature, Model, Record, Scores
 from liverfat.models.mars.basis import Shape, hinge
-from liverfat.partition import Floats, Mask
-from liverfat.variables import RATIO_TITLES, VARIABLES, Unit
+from liverfat.scoring.model import Feature, Model, Record, Scores
 
 # The formulas that may be predictors.
 RATIOS = {name: RATIO_TITLES[name] for name in ("ast_alt", "alt_ast", "ast_platelets")}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from liverfat.models.base import Record
+from liverfat.scoring.model import Record
 
 Degree = Annotated[int, Meta(ge=1, le=4)]
 Terms = Annotated[int, Meta(ge=1, le=100)]

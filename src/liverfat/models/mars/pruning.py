@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis, combine
 from liverfat.models.mars.forward import Limits, grow
 from liverfat.models.mars.knots import Grid
 from liverfat.models.mars.sliding import slide
 from liverfat.models.mars.span import Span
-from liverfat.partition import Floats
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ The forward pass places each knot before it knows the later terms, so it lands a
 
 import numpy as np
 
+from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis, Hinge
 from liverfat.models.mars.forward import Limits
 from liverfat.models.mars.knots import Grid
-from liverfat.partition import Floats
 
 Knot = tuple[int, float]  # A variable and a value. Hinges that share one move as one.
 ROUNDS = 12

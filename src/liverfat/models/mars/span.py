@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis
 from liverfat.models.mars.kernels import COLLINEAR
 from liverfat.models.mars.knots import Grid
-from liverfat.partition import Floats
 
 
 class Span:

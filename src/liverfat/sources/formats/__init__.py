@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from liverfat.config import Settings
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.sources.formats import parquet, sheets, text, transport
 from liverfat.sources.formats.base import MAX_COLUMNS, Source
 from liverfat.storage import File, compression

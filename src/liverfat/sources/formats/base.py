@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from liverfat.core.variables import squash
 from liverfat.storage import File
-from liverfat.variables import squash
 
 MAX_COLUMNS = 50_000
 # Large enough to hide Python's cost for each call, and small enough to keep memory low.

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from liverfat import arrays, storage
-from liverfat.errors import InputError
+from liverfat import storage
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
 from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source, Split
 from liverfat.storage import File, compression
 

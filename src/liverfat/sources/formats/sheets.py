@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from liverfat import arrays
-from liverfat.errors import InputError
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
 from liverfat.sources.formats.base import (
     BATCH_ROWS,
     SAMPLE_ROWS,

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from liverfat import storage
-from liverfat.errors import InputError
+from liverfat.core.errors import InputError
 from liverfat.sources.formats.base import (
     BATCH_ROWS,
     SAMPLE_ROWS,

@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from liverfat import arrays
-from liverfat.errors import InputError
-from liverfat.partition import Bytes, Floats
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Bytes, Floats
 from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source, Split
 from liverfat.sources.formats.text import decode
 from liverfat.storage import File, compression

@@ -1,0 +1,157 @@
+"""What liverfat makes of a cohort: its variables, where each comes from, and what can be scored."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liverfat.api import opened
+from liverfat.config import Settings
+from liverfat.core.partition import Bytes, Floats, Mask, Partition, Problem
+from liverfat.core.variables import ID, VARIABLES, squash
+from liverfat.indices.registry import INDICES, lacking
+from liverfat.models.fli_plus.options import FEATURE_SETS
+from liverfat.scoring.plan import index_gaps
+from liverfat.sources.layout import Layout
+from liverfat.sources.mapping import advice, profile
+from liverfat.sources.mapping.binding import numbers
+from liverfat.sources.mapping.rules import rules_of
+from liverfat.sources.mapping.tally import ColumnFault
+
+Counts = dict[str, Counter[float | str]]
+
+# Dropping these bits of a float32 leaves a median within 0.05%, from counts alone.
+_DROPPED_BITS = 13
+_UNKNOWN = 1  # No value rounds to this.
+
+
+def _rounded(values: Floats, problems: Bytes) -> tuple[NDArray[np.uint32], Mask]:
+    """The bits of each value, and who has a fault in place of one."""
+    bits = values.astype(np.float32).view(np.uint32)
+    rounded = (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS
+    faulty = (problems == Problem.IMPLAUSIBLE.value) | (problems == Problem.UNREADABLE.value)
+    return np.where(np.isnan(values), _UNKNOWN, rounded), faulty
+
+
+def _count(batches: Iterator[Partition]) -> Counts:
+    """For each variable, how many people have each rounded value, and each problem."""
+    found: Counts = {}
+    for people in batches:
+        for name, values in people.values.items():
+            rounded, faulty = _rounded(values, people.problems_of(name))
+            keys, counts = np.unique(rounded, return_counts=True)
+            keys, counts = keys[keys != _UNKNOWN].view(np.float32), counts[keys != _UNKNOWN]
+            counter = found.setdefault(name, Counter())
+            counter.update(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
+            counter.update(
+                all=len(values), known=int(counts.sum()), faulty=int(np.count_nonzero(faulty))
+            )
+        for name, texts in people.texts.items():
+            found.setdefault(name, Counter()).update(
+                all=len(texts), known=len(texts) - texts.null_count
+            )
+    return found
+
+
+def _median(counts: Counter[float | str]) -> float:
+    values = sorted(key for key in counts if isinstance(key, float))
+    reached = np.cumsum([counts[value] for value in values])
+    middle = np.searchsorted(reached, [(reached[-1] + 1) // 2, reached[-1] // 2 + 1])
+    return float(f"{(values[middle[0]] + values[middle[1]]) / 2:.3g}")
+
+
+def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str) -> dict[str, Any]:
+    origins = layout.origins([name])
+    own = [
+        key
+        for key in layout.recipe.behind([name])
+        if name in (key, layout.recipe.rules[key].measures)
+    ]
+    fields = [part.fields[key] for part in layout.parts for key in own if key in part.fields]
+    units = [unit.label for each in numbers(fields) for unit in each.units]
+    variable = VARIABLES.get(name)
+    # The median of a few people is one person's value.
+    is_number = name not in layout.recipe.texts and not (variable and variable.levels)
+    has_median = is_number and layout.settings.disclosure.allows_quantile(counts["known"], 0.5)
+    return {
+        "variable": name,
+        "columns": list(dict.fromkeys(column.name for _, column in origins)),
+        "files": list(dict.fromkeys(part.url.removeprefix(root) for part, _ in origins)),
+        "units": list(filter(None, dict.fromkeys(units or [variable.unit if variable else ""]))),
+        "visits": sorted({column.visit for _, column in origins if column.visit is not None}),
+        "missing": 1 - counts["known"] / max(counts["all"], 1),
+        "implausible": counts["faulty"] / max(counts["all"], 1),
+        "median": _median(counts) if has_median else None,
+        "median_unit": variable.unit if variable else "",
+    }
+
+
+def _read_what_can_be(layout: Layout) -> tuple[Layout, list[Counts], list[dict[str, Any]]]:
+    """The layout with every fault that reading finds, the other variables' counts, and matches."""
+    cannot_be_joined = ID in layout.faults and len(layout.parts) > 1
+    while (readable := _readable(layout)) and not cannot_be_joined:
+        try:
+            with opened(replace(layout, mistakes=[]), readable) as cohort:
+                return layout, cohort.map(_count, readable, "Inspecting"), cohort.matches
+        except ColumnFault as fault:
+            found = {fault.field: fault.reason} | advice.faults_in_first_rows(layout)
+            if found.keys() <= layout.faults.keys():
+                raise
+            layout = replace(layout, faults=found | layout.faults)
+    return layout, [], []
+
+
+def _readable(layout: Layout) -> list[str]:
+    names = (name for name in (*VARIABLES, *sorted(layout.extras)) if name in layout.variables)
+    return [name for name in names if not layout.faults_of([name])]
+
+
+def inspect(layout: Layout) -> dict[str, Any]:
+    layout, results, matches = _read_what_can_be(layout)
+    readable = _readable(layout)
+    counts = {name: Counter[float | str]() for name in readable}
+    for result in results:
+        for name, counter in result.items():
+            counts[name].update(counter)
+    root = "/".join(commonprefix([file.url.split("/")[:-1] for file in layout.files])) + "/"  # noqa: RUF071
+    gaps = index_gaps(layout, readable)
+    imaged = "pdff" in readable or "cap" in readable
+    wished = (gap for name in FEATURE_SETS["model3"] for gap in lacking(name, readable))
+    return {
+        "profile": layout.profile_name,
+        "participants": max(counter["all"] for counter in counts.values()) if counts else 0,
+        "tables": matches,
+        "variables": [_describe(layout, name, counts[name], root) for name in readable],
+        "scores": [name for name in INDICES if not gaps[name]],
+        "lacking": {name: missing for name, missing in gaps.items() if missing},
+        "fli_plus": {
+            "training_lacks": gaps["fli"] + ([] if imaged else ["pdff or cap"]),
+            "inputs_absent": list(dict.fromkeys(wished)),
+        },
+        "problems": list(dict.fromkeys([*layout.mistakes, *layout.faults.values()])),
+        "suggested_columns": advice.suggested_columns(layout, layout.faults),
+    }
+
+
+def field_list(settings: Settings) -> list[dict[str, Any]]:
+    """The fields that a profile reads, for a user who has yet to extract them."""
+    loaded = profile.load(settings.profile or "tidy")
+    rules = rules_of(loaded, settings)
+    titles = {squash(field): title for field, title in loaded.titles.items()}
+    visits: dict[str, set[int]] = {rules.id_columns[0]: set()}
+    for name, rule in rules.by_name.items():
+        named = [*rule.references, *rule.repeats, *filter(None, [rule.dated_by])]
+        if not loaded.columns.keys() & VARIABLES.keys() and not named:
+            named = [VARIABLES[name].tidy_name]
+        for field in named:
+            visits.setdefault(field, set()).update(
+                [rule.visit] if isinstance(rule.visit, int) else []
+            )
+    return [
+        {"field": field, "title": titles.get(squash(field), ""), "visits": sorted(at)}
+        for field, at in visits.items()
+    ]

@@ -1,0 +1,181 @@
+"""All that summaries need of each person, as narrow codes. These rows are participant-level.
+
+The store keeps them row for row beside the scores. Filtering them and calling `State.of` gives a
+release's summaries without some people, and lining up two releases' rows compares people.
+
+| Column | Holds |
+|---|---|
+| `inputs` | a 32-bit digest of the variables that FLI and the run's models read |
+| `status` | `scored`, or why the person lacks the run's main score |
+| `fli_band`, `sld_class`, ... | each category, for those in its shares; `imaging`; `fasted` |
+| `risk` | `steatosis_probability` in billionths, so that sums are exact; -1 for none |
+| `group:NAME` | the person's label in a grouping |
+| `value:NAME` | a score or an input, for `codes.decode`; none for minors |
+| `problems:A,B,...` | those variables' `Problem`s, as digits in base `PROBLEMS` |
+| `fact:NAME` | the same label for everyone: something that the report says of the run |
+
+Categories are dictionaries, the same in every batch, whose first label is `UNKNOWN` in place of
+null. The user's own groups are plain text or numbers.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from liverfat.analysis import codes, denominators
+from liverfat.analysis.codes import Codes
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Bytes, Labels, Problem
+from liverfat.core.variables import ADULT_AGE, REFERENCES, VARIABLES
+from liverfat.indices.criteria import FASTED_HOURS
+from liverfat.indices.logic import FLI_BANDS, Bands, Truth, labelled
+from liverfat.indices.measures import Measures
+from liverfat.indices.registry import QUALIFIERS, inputs_of
+from liverfat.scoring.plan import Plan, Scored
+from liverfat.sources.layout import Layout
+
+VERSION = 4  # Raise it when the rows or the state change, so that stored ones are not reused.
+UNKNOWN = "(not known)"
+SCORED = "scored"
+MINOR = f"under {ADULT_AGE}"
+RISK_SCALE = 10**9
+PROBLEMS = len(Problem)
+_PACKED = 15 // (PROBLEMS - 1).bit_length()  # So many digits fit in a code.
+
+# fmt: off
+CHARACTERISTICS = (
+    "age", "bmi", "waist", "triglycerides", "hdl", "glucose", "hba1c", "urate", "ggt", "alt", "ast",
+    "platelets", "pdff", "cap", "attenuation", "backscatter",
+)
+# fmt: on
+_CUTS = {"age": (ADULT_AGE, 30, 40, 50, 60, 70), "bmi": (18.5, 25, 30, 35, 40)}
+_GROUPS = ("sex", "age", "bmi", "ethnicity")
+_FASTED = Bands(("no", "yes"), reach=(FASTED_HOURS,))
+_texts = cache(arrays.texts)
+
+
+def wanted(layout: Layout) -> list[str]:
+    """The variables to read for summaries, besides those that are scored."""
+    own = _own_groups(layout)
+    if absent := [name for name in own if name not in layout.variables]:
+        raise InputError(
+            f"[summaries] names {', '.join(absent)}, which the cohort does not have. "
+            "Declare each under [columns]; `liverfat inspect` lists the variables."
+        )
+    names = dict.fromkeys([*_GROUPS, *own, *REFERENCES, "fasting"])
+    return [name for name in names if name in layout.variables]
+
+
+def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
+    """One row for each person in a scored partition."""
+    people, measures, plan = scored.measures.people, scored.measures, scored.plan
+    present = [name for name in VARIABLES if name in people.values]
+    minors = -measures.minors.astype(np.int16)
+    inputs = [*inputs_of("fli"), *(name for model in plan.models for name in plan.inputs_of(model))]
+    digest = codes.digest({name: measures[name] for name in inputs if name not in QUALIFIERS})
+    columns = {"inputs": digest, "status": _status(scored)}
+    for name, score in denominators.counted(scored).items():
+        if isinstance(score, Labels | Truth):
+            columns[name] = _category(score)
+        elif not name.endswith(("_low", "_high")):
+            columns[f"value:{name}"] = codes.encode(score, minors)
+    if isinstance(risk := scored.columns.get("steatosis_probability"), np.ndarray):
+        columns["risk"] = np.fmax(risk * RISK_SCALE + 0.5, codes.ABSENT).astype(np.int32)
+    if isinstance(mars := scored.columns.get("fli_mars"), np.ndarray):
+        columns["fli_mars_band"] = _category(FLI_BANDS(mars))
+    if set(REFERENCES) & set(present):
+        columns["imaging"] = _category(measures.result("imaged_steatosis").unless(minors != 0))
+    if "fasting" in present:
+        columns["fasted"] = _category(_FASTED(measures["fasting"]))
+
+    cuts = _CUTS | layout.settings.summaries.cuts
+    for name in dict.fromkeys([*(g for g in _GROUPS if g in present), *_own_groups(layout)]):
+        columns[f"group:{name}"] = _group(measures, name, cuts.get(name))
+    for name in (name for name in CHARACTERISTICS if name in present):
+        columns[f"value:{name}"] = codes.encode(measures[name], minors)
+    for start in range(0, len(present), _PACKED):
+        names = present[start : start + _PACKED]
+        columns[f"problems:{','.join(names)}"] = _packed(
+            list(map(people.problems_of, names)), minors
+        )
+    for name, fact in _facts(plan).items():
+        columns[f"fact:{name}"] = _dictionary(np.ones(len(people), np.int8), (UNKNOWN, fact))
+    for name, column in columns.items():
+        columns[name] = arrays.to_arrow(column) if isinstance(column, np.ndarray) else column
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _facts(plan: Plan) -> dict[str, str]:
+    """They are kept with the rows so that a report rebuilt later still says what was done."""
+    facts = {"version": str(VERSION)}
+    if "fibrosis_grade" in plan.indices:
+        facts["stiffness_method"] = str(plan.constants["stiffness_method"])
+    return facts | {f"{name}_triglycerides": "panel" for name in plan.on_panel}
+
+
+def _own_groups(layout: Layout) -> list[str]:
+    return [*layout.settings.summaries.by, *layout.settings.summaries.cuts]
+
+
+def _category(column: Labels | Truth) -> pa.DictionaryArray:
+    if isinstance(column, Truth):
+        column = labelled({"no": column.no, "yes": column.yes})
+    return _dictionary(column.codes + 1, (UNKNOWN, *column.names))
+
+
+def _dictionary(positions: NDArray[np.signedinteger], labels: Sequence[str]) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(
+        arrays.to_arrow(positions), _texts(tuple(labels)), safe=False
+    )
+
+
+def _group(measures: Measures, name: str, cuts: Sequence[float] | None) -> pa.Array:
+    people = measures.people
+    levels = VARIABLES[name].levels if name in VARIABLES else ()
+    if cuts is not None and (levels or name in people.texts):
+        raise InputError(f"{name} holds text, so it cannot be cut. List it under `by` instead.")
+    if name in people.texts:
+        return people.texts[name].cast(pa.string())
+    values = measures[name]
+    if levels:
+        return _category(Bands(levels, reach=tuple(range(1, len(levels))))(values))
+    if cuts is None:
+        return arrays.to_arrow(values + 0.0, ~np.isnan(values))  # Adding 0 makes -0 and 0 alike.
+    if not 0 < len(cuts) <= 100 or not np.isfinite(cuts).all():
+        raise InputError(f"[summaries.cuts] {name} needs from 1 to 100 finite numbers.")
+    cuts = sorted(set(cuts))
+    between = (f"{low:.12g} to <{high:.12g}" for low, high in pairwise(cuts))
+    names = (f"under {cuts[0]:.12g}", *between, f"{cuts[-1]:.12g} and over")
+    return _category(Bands(names, reach=tuple(cuts))(values))
+
+
+def _packed(problems: list[Bytes], skip: Codes) -> Codes:
+    digits = (each.astype(np.int16) * PROBLEMS**place for place, each in enumerate(problems))
+    packed: Codes = sum(digits) | skip
+    return packed
+
+
+def _status(scored: Scored) -> pa.DictionaryArray:
+    """Each unscored person has one reason, the first that applies, so that the reasons add up."""
+    plan, measures = scored.plan, scored.measures
+    models = {model.score_name: plan.inputs_of(model) for model in plan.models}
+    used = models.get(plan.main) or inputs_of(plan.main)
+    inputs = [name for name in used if name not in QUALIFIERS]
+    labels = [SCORED, MINOR, "pregnant", "outside the score's scope"]
+    unscored = np.flatnonzero(~scored.scored)
+    reasons = np.full(len(unscored), 3, np.int16)
+    for number, name in reversed(list(enumerate(inputs))):
+        problem = measures.people.problems_of(name)[unscored].astype(np.int16)
+        lacking = np.isnan(measures[name][unscored]) & (problem > 0)
+        reasons = np.where(lacking, len(labels) + number * PROBLEMS + problem, reasons)
+    if "pregnant" in used:
+        reasons[measures.pregnant[unscored]] = 2
+    labels += [f"{name} {problem.text}" for name in inputs for problem in Problem]
+    status = np.zeros(len(measures), np.int16)
+    status[unscored] = np.where(measures.minors[unscored], 1, reasons)
+    return _dictionary(status, labels)

@@ -1,0 +1,69 @@
+"""The `liverfat` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from liverfat import __version__
+from liverfat.cli import cohort, store
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Fault, check_platform, without_values
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="liverfat",
+        description="Estimate liver fat for whole biobanks.",
+        epilog="Research software, not a diagnostic device. "
+        "Exit status: 0 done, 2 the input or settings are wrong, 1 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=f"liverfat {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    store.add_commands(subparsers)
+    cohort.add_commands(subparsers)
+    return parser
+
+
+def _log_to_stderr() -> None:
+    import logging
+
+    log = logging.getLogger("liverfat")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+    _log_to_stderr()
+    try:
+        check_platform()
+        from liverfat.storage import stopping_cleanly  # `--help` need not wait for Arrow's import.
+
+        with stopping_cleanly(), without_values():
+            args.handler(args)
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, Fault, OSError) as error:
+        print(f"liverfat: {error}", file=sys.stderr)
+        return (
+            2
+            if isinstance(
+                error, InputError | PermissionError | NotADirectoryError | IsADirectoryError
+            )
+            else 1
+        )
+    except KeyboardInterrupt:
+        print("liverfat: interrupted.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def run() -> int:
+    """`main`, as a process of its own."""
+    # BLAS threads spin when they are idle, which slows Dask's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return main()

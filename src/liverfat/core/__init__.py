@@ -1,0 +1,1 @@
+"""What every layer shares: variables, participants as arrays, settings and errors."""

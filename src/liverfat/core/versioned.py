@@ -1,0 +1,26 @@
+"""JSON that carries the version of its format, as model files and the store's records do."""
+
+from typing import Any
+
+import msgspec
+
+from liverfat.core.errors import InputError
+
+
+class _Envelope(msgspec.Struct):
+    format_version: int
+
+
+def to_json(record: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record)) + b"\n"
+
+
+def from_json(data: bytes, shape: Any, kind: str, version: int, origin: str) -> Any:
+    """The version is read first, so that a newer file is not taken for a damaged one."""
+    found = msgspec.json.decode(data, type=_Envelope).format_version
+    if found != version:
+        raise InputError(
+            f"{origin} has {kind} format {found}, and this liverfat reads format {version}. "
+            "Upgrade liverfat."
+        )
+    return msgspec.json.decode(data, type=shape)

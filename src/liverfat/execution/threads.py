@@ -1,0 +1,53 @@
+"""Dask's threads on this machine."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+from liverfat.execution.progress import progress
+from liverfat.execution.tasks import Item, Result, in_turn
+from liverfat.storage import uninterrupted, writers
+
+
+def on_threads(
+    threads: int | None, work: Callable[[Item], Result], items: Sequence[Item], label: str
+) -> list[Result]:
+    if len(items) < 2:
+        return in_turn(work, items, label)
+    job = uuid.uuid4().hex
+
+    def task(item: Item) -> Result:
+        with writers.task_of(job):
+            return work(item)
+
+    if len(items) <= (threads or _cores()):
+        # With a thread for each there is nothing to schedule, nor need to wait for Dask's import.
+        with _pool(len(items), job) as pool:
+            return list(pool.map(task, items))
+    from dask.system import CPU_COUNT
+    from dask.threaded import get
+
+    graph = {("part", at): (partial(task, item),) for at, item in enumerate(items)}
+    with progress(label, len(items)) as tick, _pool(threads or CPU_COUNT, job) as pool:
+        after_each = (None, None, None, lambda *_: tick(), None)
+        return list(get(graph, list(graph), pool=pool, callbacks=[after_each]))
+
+
+@contextmanager
+def _pool(threads: int, job: str) -> Iterator[ThreadPoolExecutor]:
+    """After a failure or a signal, none of this pool's threads is still writing."""
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            yield pool
+        except BaseException:
+            with uninterrupted():
+                writers.abandon(job)
+            raise
+
+
+def _cores() -> int:
+    """Up to four. A container may allow fewer than it shows, and only Dask can tell."""
+    return min(os.cpu_count() or 1, 4)

@@ -1,0 +1,222 @@
+"""A dask.distributed scheduler: connecting, checking its workers, and never waiting for ever."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from liverfat import __version__, storage
+from liverfat.config import Cluster
+from liverfat.core.errors import InputError
+from liverfat.core.faults import Unreachable, without_values
+from liverfat.execution.progress import progress
+from liverfat.execution.tasks import Item, Result, Runner
+from liverfat.execution.watch import Watch
+from liverfat.storage import writers
+
+if TYPE_CHECKING:
+    from distributed import Client, Future, Security
+
+_CONNECT_SECONDS = 20
+_CANCEL_SECONDS = 5
+_POLL_SECONDS = 0.02  # Looking for finished tasks costs no request.
+
+
+@contextmanager
+def connected(cluster: Cluster, reach: Sequence[str]) -> Iterator[Runner]:
+    with _connect(cluster) as client:
+        watch = Watch(client, cluster.wait_seconds)
+        with watch.running():
+            _check_workers(watch, reach)
+            yield partial(_on_workers, watch)
+
+
+def _security(cluster: Cluster) -> "Security | None":
+    """TLS from the cohort file, or None, which leaves it to Dask's own configuration."""
+    from distributed import Security
+
+    files = {name: getattr(cluster, name) for name in ("tls_ca_file", "tls_cert", "tls_key")}
+    if not any(files.values()):
+        return None
+    if not (cluster.tls_ca_file and cluster.tls_cert):
+        raise InputError("TLS needs `tls_ca_file` and `tls_cert` under [cluster]. Set both.")
+    for name, path in files.items():
+        if path and not storage.exists(path):
+            raise InputError(f"{path} does not exist. Check `{name}` under [cluster].")
+    return Security(
+        require_encryption=True,
+        tls_ca_file=cluster.tls_ca_file,
+        tls_client_cert=cluster.tls_cert,
+        tls_client_key=cluster.tls_key,
+    )
+
+
+def _address(cluster: Cluster) -> str:
+    if cluster.address and cluster.scheduler_file:
+        raise InputError("[cluster] has both `address` and `scheduler_file`. Keep one.")
+    if not cluster.scheduler_file:
+        return str(cluster.address)
+    # Dask itself would wait for this file for ever.
+    deadline = time.monotonic() + cluster.wait_seconds
+    while time.monotonic() < deadline:
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            return str(json.loads(storage.read_bytes(cluster.scheduler_file))["address"])
+        time.sleep(0.2)
+    raise InputError(
+        f"No scheduler wrote {cluster.scheduler_file} within {cluster.wait_seconds:g} s. "
+        "Start the scheduler, or check `scheduler_file` under [cluster]."
+    )
+
+
+def _connect(cluster: Cluster) -> "Client":
+    from distributed import Client
+
+    security, address = _security(cluster), _address(cluster)
+    seconds = min(cluster.wait_seconds, _CONNECT_SECONDS)
+    try:
+        return Client(address, security=security, timeout=seconds, set_as_default=False)
+    except OSError as error:
+        fault: type[InputError] = Unreachable
+        cause = str(error)
+    except (TypeError, ValueError, RuntimeError) as error:
+        fault, cause = InputError, str(error)
+    raise fault(
+        f"Cannot connect to the Dask scheduler at {address} ({cause}). Check that it is running, "
+        "and check the address and the TLS files under [cluster]."
+    )
+
+
+def _check_workers(watch: Watch, reach: Sequence[str]) -> None:
+    # These are nested so that they travel whole, to a worker that may not have liverfat.
+    def version() -> str:
+        try:
+            import liverfat
+        except ImportError:
+            return "no liverfat"
+        return f"liverfat {liverfat.__version__}"
+
+    def unseen(urls: list[str]) -> str:
+        from liverfat import storage
+        from liverfat.core import errors
+
+        try:
+            return next((f"It does not see {url}." for url in urls if not storage.exists(url)), "")
+        except errors.InputError as error:
+            return str(error)
+
+    # A task, because an adaptive cluster starts no worker until it has one.
+    first = watch.client.submit(version, pure=False)
+    with _stopping(watch, [first]):
+        _gather(watch, [first], "")
+    for worker, found in _on_each_worker(watch, version).items():
+        if found != f"liverfat {__version__}":
+            raise InputError(_other_version(f"The worker at {worker}", found, __version__))
+    one_in_each_folder = {storage.parent(url): url for url in reach}.values()
+    urls = [url for url in one_in_each_folder if storage.exists(url)]
+    for worker, fault in _on_each_worker(watch, partial(unseen, urls)).items():
+        if fault:
+            raise InputError(
+                f"The worker at {worker} cannot reach the data. {fault} "
+                "Give every worker the same paths, S3 settings and profiles as this machine."
+            )
+
+
+def _on_each_worker(
+    watch: Watch, work: Callable[[], Result], seconds: float | None = None
+) -> dict[str, Result]:
+    """The results by address, without those of workers that froze or died before answering."""
+
+    async def in_thread() -> object:  # A worker's own loop must stay free to send heartbeats.
+        import asyncio
+
+        return await asyncio.to_thread(work)
+
+    client = watch.client
+    answers = client.sync(client.run, in_thread, on_error="return", callback_timeout=seconds)
+    results = {}
+    for address, answer in answers.items():
+        if not isinstance(answer, Exception):
+            results[address] = answer
+        elif not isinstance(answer, OSError):
+            raise answer
+    return results
+
+
+def _other_version(worker: str, found: str, wanted: str) -> str:
+    return f"{worker} has {found}. Install liverfat {wanted} on every worker."
+
+
+def _task(item: Item, work: Callable[[Item], Result], job: str, version: str) -> Result:
+    if version != __version__:  # It joined after the check.
+        raise InputError(_other_version("A worker", f"liverfat {__version__}", version))
+    with without_values(), writers.task_of(job):  # Workers log what their tasks raise.
+        return work(item)
+
+
+def _on_workers(
+    watch: Watch, work: Callable[[Item], Result], items: Sequence[Item], label: str
+) -> list[Result]:
+    job = f"liverfat-{uuid.uuid4().hex}"
+    futures: list[Future[Result]] = []
+    try:
+        with _stopping(watch, futures):
+            for at, item in enumerate(items):
+                # Bound into a partial, an item is neither searched for keys nor printed in logs.
+                task = partial(_task, item, work, job, __version__)
+                futures.append(watch.client.submit(task, key=(job, at)))
+            return _gather(watch, futures, label)
+    except BaseException:
+        # Cancelling does not stop a task that has begun, and its files are about to be deleted.
+        if watch.client.status == "running" and not watch.scheduler_is_silent:
+            with storage.uninterrupted(), suppress(OSError):
+                _on_each_worker(watch, partial(writers.abandon, job), watch.longest_silence)
+        raise
+
+
+def _gather(watch: Watch, futures: "list[Future[Result]]", label: str) -> list[Result]:
+    """The results in order."""
+    client = watch.client
+    pending = dict(enumerate(futures))
+    results: dict[int, Result] = {}
+    with progress(label, len(futures)) as tick:
+        while pending:
+            ready = {at: f for at, f in pending.items() if f.status not in ("pending", "lost")}
+            if not ready:
+                time.sleep(_POLL_SECONDS)
+            else:
+                with suppress(TimeoutError):  # Their worker died before handing them over.
+                    results |= client.sync(client.gather, ready, callback_timeout=watch.patience)
+            for at in ready.keys() & results.keys():
+                del pending[at]
+                tick()
+            if pending:
+                watch.check()
+    return [results[at] for at in range(len(futures))]
+
+
+@contextmanager
+def _stopping(watch: Watch, futures: "list[Future[Result]]") -> Iterator[None]:
+    """After a failure, cancel the rest; and tell the cluster's faults from the work's."""
+    from distributed import KilledWorker
+    from distributed.comm.core import CommClosedError
+
+    try:
+        yield
+    except BaseException as error:
+        client = watch.client
+        if connected := client.status == "running":
+            with suppress(OSError):
+                client.sync(client.cancel, futures, callback_timeout=_CANCEL_SECONDS)
+        if isinstance(error, KilledWorker):
+            raise Unreachable(
+                "Dask workers kept dying on one partition. Give them more memory, or lower "
+                "`partition_rows`."
+            ) from None
+        is_signal = not isinstance(error, Exception)
+        if isinstance(error, CancelledError | CommClosedError) or not (connected or is_signal):
+            raise Unreachable("The Dask scheduler went away. Start it and run again.") from None
+        raise

@@ -1,0 +1,97 @@
+"""From a cohort to a model and the evidence for it."""
+
+import logging
+
+from msgspec.structs import replace
+
+from liverfat.core.partition import Floats
+from liverfat.core.variables import VARIABLES, in_a_sentence
+from liverfat.models.fli_plus.evaluation.assess import assess, index_scores, metrics
+from liverfat.models.fli_plus.evaluation.discrimination import rankings
+from liverfat.models.fli_plus.evaluation.errors import by_fold
+from liverfat.models.fli_plus.evaluation.trial import FLI, Candidate, Trial, title_of
+from liverfat.models.fli_plus.model import FliPlusModel
+from liverfat.models.fli_plus.options import FliPlusOptions
+from liverfat.models.fli_plus.training.fitting import cross_validate
+from liverfat.models.fli_plus.training.subset import CannotTrainError, subset
+from liverfat.models.trained import Trained, provenance
+from liverfat.reporting.disclosure import training_range
+from liverfat.scoring.model import Feature
+from liverfat.sources.cohort import Cohort
+
+log = logging.getLogger(__name__)
+
+_RECIPES = {
+    "tuned": "a ridge-penalised cubic in each feature plus {} boosted trees of depth 3",
+    "paper": "{} boosted trees of depth 3 on the log of the target",
+}
+
+
+def why_not(cohort: Cohort) -> str | None:
+    """Why FLI+ cannot be trained on this cohort, if it cannot."""
+    try:
+        training_fingerprint(cohort, cohort.settings.train.fli_plus or FliPlusOptions())
+    except CannotTrainError as error:
+        return str(error)
+    return None
+
+
+def training_fingerprint(cohort: Cohort, options: FliPlusOptions) -> str:
+    with cohort.for_training() as training:
+        return subset(training, options).fingerprint
+
+
+def train(cohort: Cohort, options: FliPlusOptions) -> Trained:
+    with cohort.for_training() as training:
+        return _train(training, options)
+
+
+def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
+    imaged, control, name = subset(cohort, options), cohort.settings.disclosure, FliPlusModel.title
+    people, features = imaged.people, imaged.features
+    notices = []
+    if imaged.left_out:
+        left_out = ", ".join(imaged.left_out)
+        notices = [f"FLI+ is trained without {left_out}, which too few of the imaged have."]
+        log.warning(notices[0])
+    final, fold, (score, low, high, chance), losses = cross_validate(
+        imaged.examples, options, cohort.run
+    )
+    named = dict(zip(features, losses, strict=True))
+    candidate = Candidate(name, score, len(features), chance, (low, high), named)
+    trial = Trial(people, imaged.reference, [candidate], fold, control)
+    findings = assess(trial, cohort, ", each scored by a model that had not seen them")
+    rivals = {name: score} | index_scores(cohort, people)
+    described = dict.fromkeys([name, FLI], trial.everyone)
+    findings.tables[1:1] = [*rankings(trial.steatosis, rivals, described, control), by_fold(trial)]
+    findings.notices += notices
+    findings.methods.append(
+        f"FLI+ was fitted to that target as "
+        f"{_RECIPES[options.recipe].format(len(final.predictor.forest.trees))}, from "
+        f"{', '.join(in_a_sentence(title_of(each)) for each in features)}. Accuracy is from "
+        f"{options.folds}-fold cross-validation stratified by band, with the prediction interval "
+        "and the probability of steatosis calibrated by a second cross-validation inside each "
+        "training fold."
+    )
+    origin = provenance(cohort, len(people), imaged.fingerprint, imaged.reference.measure)
+    model = FliPlusModel(
+        provenance=replace(origin, description=options.description),
+        features=[_feature(cohort, each, people[each]) for each in features],
+        metrics=metrics({table.name: table.frame for table in findings.tables}, name),
+        reference=imaged.reference,
+        recipe=options.recipe,
+        predictor=final.predictor,
+        calibration=final.calibration,
+    )
+    return Trained(model, control.about(len(people), findings))
+
+
+def _feature(cohort: Cohort, name: str, values: Floats) -> Feature:
+    """The 0.1st and 99.9th percentiles of a number."""
+    variable = VARIABLES.get(name)
+    if variable and variable.levels:
+        return Feature(name=name)
+    low, high = training_range(values, tail=0.001)
+    declared = cohort.layout.recipe.rules[name].unit if name in cohort.extras else ""
+    unit = variable.unit if variable else declared or ""
+    return Feature(name=name, unit=unit, low=low, high=high)

@@ -1,0 +1,100 @@
+"""The imaged subset: which reference, which people and which features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liverfat.core.errors import InputError
+from liverfat.core.variables import VARIABLES
+from liverfat.indices.measures import Measures
+from liverfat.indices.registry import FORMULAS, lacking
+from liverfat.models.fli_plus.evaluation.assess import gather, rows_fingerprint
+from liverfat.models.fli_plus.evaluation.trial import band_of, sides
+from liverfat.models.fli_plus.model import can_be_feature
+from liverfat.models.fli_plus.options import FEATURE_SETS, FliPlusOptions
+from liverfat.models.fli_plus.reference import KNOTS, Reference
+from liverfat.models.fli_plus.training.fitting import Examples
+from liverfat.models.fli_plus.trees import MAX_FEATURES
+from liverfat.sources.cohort import Cohort
+
+# Below these, the tails of the interval and the probability's curve are mostly noise.
+FEWEST_IMAGED = 200
+FEWEST_EACH_SIDE = 25
+FEWEST_WITH_FEATURE = 25
+
+
+class CannotTrainError(InputError):
+    """The cohort has no imaged subset to learn from. The settings may be right."""
+
+
+@dataclass(frozen=True)
+class Subset:
+    people: Measures
+    reference: Reference
+    features: list[str]
+    left_out: list[str]
+
+    @property
+    def examples(self) -> Examples:
+        return Examples(
+            np.column_stack([self.people[name] for name in self.features]),
+            self.reference.mapped(self.people[self.reference.measure]),
+            band_of(self.people, self.reference).codes,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        return rows_fingerprint(self.people, self.features, self.reference.measure)
+
+
+def check_features(cohort: Cohort, names: list[str]) -> None:
+    if len(names) >= MAX_FEATURES:
+        raise InputError(f"FLI+ takes up to {MAX_FEATURES - 1} features. Shorten `features`.")
+    for name in names:
+        if name not in {*VARIABLES, *FORMULAS, *cohort.extras}:
+            raise InputError(
+                f"There is no feature `{name}`. Use a set ({', '.join(FEATURE_SETS)}), a variable "
+                "such as `alt`, a ratio such as `waist_hip`, or a name declared under [columns]."
+            )
+        if not can_be_feature(name) or name in cohort.text_extras:
+            raise InputError(
+                f"`{name}` cannot be a feature of FLI+, which takes numbers and yes/no variables "
+                "other than a reference measure or APRI. Remove it from `features`."
+            )
+
+
+def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Reference]:
+    """By PDFF if there are enough of those, and otherwise by CAP."""
+    if gaps := lacking("fli", cohort.variables):
+        raise CannotTrainError(
+            f"FLI+ needs FLI, and the cohort lacks {', '.join(gaps)}. Name it under [columns]."
+        )
+    wanted = [options.reference] if options.reference else list(KNOTS)
+    found = []
+    for measure in (each for each in wanted if each in cohort.variables):
+        reference = Reference(measure=measure, knots=options.knots or KNOTS[measure])
+        people = gather(cohort, options.feature_names, ["fli", measure])
+        cases, controls = sides(band_of(people, reference).codes > 0)
+        if len(people) >= FEWEST_IMAGED and min(cases, controls) >= FEWEST_EACH_SIDE:
+            return people, reference
+        found.append(measure.upper())
+    if not found:
+        raise CannotTrainError(
+            f"The cohort has no {' or '.join(wanted).upper().replace('OR', 'or')} column to train "
+            "FLI+ on. Name one under [columns], or use a trained model such as nhanes-cap."
+        )
+    raise CannotTrainError(
+        f"Too few adults with FLI were imaged by {' or '.join(found)} to train FLI+. It needs "
+        f"{FEWEST_IMAGED}, with at least {FEWEST_EACH_SIDE} who have steatosis and as many who do "
+        "not. Add imaged participants, or use a trained model such as nhanes-cap."
+    )
+
+
+def subset(cohort: Cohort, options: FliPlusOptions) -> Subset:
+    names = options.feature_names
+    check_features(cohort, names)
+    people, reference = _imaged(cohort, options)
+    features = [name for name in names if (~np.isnan(people[name])).sum() >= FEWEST_WITH_FEATURE]
+    if not features:
+        raise InputError(f"The imaged participants lack {', '.join(names)}. Change `features`.")
+    return Subset(people, reference, features, [name for name in names if name not in features])

@@ -1,0 +1,131 @@
+"""Boosted trees as plain data, exported from scikit-learn and checked before they are run."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import isfinite
+from typing import Any, Self
+
+import numpy as np
+
+from liverfat.core.partition import Floats
+from liverfat.models.fli_plus.tree_kernel import GROUP, STEPS, Grid, Program, add_trees
+from liverfat.scoring.model import Record
+
+MAX_DEPTH = 4
+MAX_TREES = 5000
+MAX_FEATURES = 200
+MAX_THRESHOLDS = 254  # A feature's bins, and one more for missing, fit in a byte.
+
+
+class Tree(Record, kw_only=True):
+    """A complete tree of depth 3 or 4, level by level. Values above a threshold go right.
+
+    A null threshold sends every known value left.
+    """
+
+    features: list[int]
+    thresholds: list[float | None]
+    missing_left: list[bool]
+    leaves: list[float]
+
+
+class Forest(Record, kw_only=True, dict=True):
+    feature_count: int
+    baseline: float
+    trees: list[Tree]
+
+    def __post_init__(self) -> None:
+        """The kernel checks no index, so everything that it relies on is checked here."""
+        if not (0 < len(self.trees) <= MAX_TREES and 0 < self.feature_count <= MAX_FEATURES):
+            raise ValueError(
+                f"a forest has 1 to {MAX_TREES} trees and 1 to {MAX_FEATURES} features"
+            )
+        splits = len(self.trees[0].features)
+        for tree in self.trees:
+            sizes = {len(tree.features), len(tree.thresholds), len(tree.missing_left)}
+            if sizes != {splits} or len(tree.leaves) != splits + 1 or splits not in STEPS:
+                raise ValueError(
+                    "every tree must be complete, and all of depth 3 or all of depth 4"
+                )
+            if not all(0 <= feature < self.feature_count for feature in tree.features):
+                raise ValueError("a tree splits on a feature that the model does not have")
+            if (None, True) in zip(tree.thresholds, tree.missing_left, strict=True):
+                raise ValueError("a split with no threshold must send missing values right")
+            numbers = (self.baseline, *tree.leaves, *filter(None, tree.thresholds))
+            if not all(abs(number) < 1e300 for number in numbers):
+                raise ValueError("a tree holds a number that is not finite")
+        if max(map(len, self._thresholds)) > MAX_THRESHOLDS:
+            raise ValueError(f"a feature has over {MAX_THRESHOLDS} thresholds")
+
+    @classmethod
+    def from_sklearn(cls, fitted: Any, check: Floats | None = None) -> Self:
+        """Export a `HistGradientBoostingRegressor` that has an identity link.
+
+        This reads private attributes, so pass rows as `check` to prove that the export is exact.
+        """
+        nodes = [predictors[0].nodes for predictors in fitted._predictors]
+        depth = max(3, *(int(each["depth"].max()) for each in nodes))
+        if depth > MAX_DEPTH:
+            raise ValueError(f"Got trees of depth {depth}; set max_depth to {MAX_DEPTH} or less.")
+        forest = cls(
+            feature_count=int(fitted.n_features_in_),
+            baseline=float(fitted._baseline_prediction.item()),
+            trees=[_complete(each, depth) for each in nodes],
+        )
+        if check is not None and not np.array_equal(forest.predict(check.T), fitted.predict(check)):
+            raise RuntimeError("The exported trees differ from scikit-learn's; use the pinned one.")
+        return forest
+
+    def predict(self, columns: Sequence[Floats] | Floats) -> Floats:
+        """Predict from one array for each feature."""
+        rows = len(columns[0])
+        if len(columns) != self.feature_count or any(np.shape(c) != (rows,) for c in columns):
+            raise ValueError(f"Expected {self.feature_count} columns of one length.")
+        return add_trees(columns, self._grids, self._program, self.baseline)
+
+    @cached_property
+    def _thresholds(self) -> list[list[float]]:
+        found: list[set[float]] = [set() for _ in range(self.feature_count)]
+        for tree in self.trees:
+            for feature, threshold in zip(tree.features, tree.thresholds, strict=True):
+                if threshold is not None:
+                    found[feature].add(threshold)
+        return [sorted(each) for each in found]
+
+    @cached_property
+    def _grids(self) -> list[Grid]:
+        return [Grid.over(thresholds) for thresholds in self._thresholds]
+
+    @cached_property
+    def _program(self) -> Program:
+        steps = np.array(STEPS[len(self.trees[0].features)])
+        padded = -(-len(self.trees) // GROUP) * GROUP
+        rows = np.zeros((padded, 16), np.uint16)
+        cuts = np.full((padded, 16), -128, np.int8)
+        leaves = np.zeros((padded, 16))
+        for number, tree in enumerate(self.trees):
+            leaves[number, : len(tree.leaves)] = tree.leaves
+            splits = zip(tree.features, tree.thresholds, tree.missing_left, strict=True)
+            for node, (feature, threshold, missing_left) in enumerate(splits):
+                known = self._thresholds[feature]
+                last_left = len(known) if threshold is None else known.index(threshold)
+                rows[number, node] = 2 * feature + missing_left
+                cuts[number, node] = last_left - 127 + missing_left
+        return np.ascontiguousarray(rows[:, steps]), np.ascontiguousarray(cuts[:, steps]), leaves
+
+
+def _complete(nodes: Any, depth: int) -> Tree:
+    """Lay scikit-learn's nodes out level by level, repeating any leaf that ends a branch early."""
+    tree = Tree(features=[], thresholds=[], missing_left=[], leaves=[])
+    level = [nodes[0]]
+    for _ in range(depth):
+        below = []
+        for node in level:
+            leaf, threshold = bool(node["is_leaf"]), float(node["num_threshold"])
+            tree.features.append(0 if leaf else int(node["feature_idx"]))
+            tree.thresholds.append(threshold if isfinite(threshold) and not leaf else None)
+            tree.missing_left.append(not leaf and bool(node["missing_go_to_left"]))
+            below += [node, node] if leaf else [nodes[node["left"]], nodes[node["right"]]]
+        level = below
+    tree.leaves += [float(node["value"]) for node in level]
+    return tree

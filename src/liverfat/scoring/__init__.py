@@ -1,0 +1,1 @@
+"""Which scores a cohort gets, and the one function that works them out."""

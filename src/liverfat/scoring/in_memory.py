@@ -1,0 +1,115 @@
+"""Scoring a pandas, Arrow or Dask table into a table of the same kind."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from liverfat import execution
+from liverfat.config import Cluster, Settings
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Mask, Partition
+from liverfat.core.variables import ID
+from liverfat.execution.tasks import Runner, in_turn
+from liverfat.scoring.model import Model
+from liverfat.scoring.plan import Plan, make_plan, score_partition
+from liverfat.scoring.scores_file import plain
+from liverfat.scoring.to_files import Outcome, settle
+from liverfat.sources.cohort import Piece, open_cohort
+from liverfat.sources.formats.base import BATCH_ROWS
+from liverfat.sources.identity.ids import typed
+from liverfat.sources.layout import Layout, survey_table
+from liverfat.sources.mapping.part import Part
+
+log = logging.getLogger(__name__)
+
+
+def _score_piece(
+    plan: Plan, text: pa.DataType, piece: Piece
+) -> tuple[list[pa.RecordBatch], Outcome]:
+    outcome = Outcome()
+    return [plain(batch, text) for batch in outcome.batches(piece, plan)], outcome
+
+
+def _score_rows(
+    table: Any, layout: Layout, plan: Plan, run: Runner
+) -> tuple[pa.Table, list[Outcome]]:
+    """The scores, and IDs that are row numbers if the table has none."""
+    text = pa.string() if isinstance(table, pa.Table) else pa.large_string()  # As pandas holds it.
+    if not len(table):
+        results = []
+    else:
+        with open_cohort(layout, run, wanted=plan.inputs) as cohort:
+            results = run(partial(_score_piece, plan, text), cohort.pieces, "Scoring")
+    nobody = Partition(
+        pa.nulls(0, layout.parts[0].id_type), dict.fromkeys(plan.inputs, np.empty(0))
+    )
+    schema = plain(score_partition(nobody, plan).batch(), text).schema
+    batches = [batch for some, _ in results for batch in some]
+    return pa.Table.from_batches(batches, schema), [outcome for _, outcome in results]
+
+
+def _is_scored(part: Part, position: int, scored: pa.ChunkedArray) -> Mask:
+    """Which rows of a table are in its scores. IDs are compared as read, not as pandas has them."""
+    import pyarrow.compute as pc
+
+    found = [
+        typed(batch[position], part.url).cast(scored.type)
+        for split in part.source.splits(BATCH_ROWS)
+        for batch in part.source.read(split, [position], position)
+    ]
+    return arrays.to_numpy(pc.is_in(pa.concat_arrays(found), scored))
+
+
+def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
+    position, ids = layout.parts[0].id_position, scores[ID]
+    if position is None:
+        scores = scores.drop_columns(ID)
+    if isinstance(table, pa.Table):
+        return scores
+    import pandas as pd
+
+    frame = scores.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get, split_blocks=True)
+    if len(frame) == len(table):
+        return frame.set_axis(table.index)
+    if position is None:
+        return frame.set_axis(table.index[ids.to_numpy()])
+    return frame.set_axis(table.index[_is_scored(layout.parts[0], position, ids)])
+
+
+def _score_lazily(frame: Any, settings: Settings, plan: Plan) -> Any:
+    layout = survey_table(frame, settings)
+    scores, outcomes = _score_rows(frame, layout, plan, in_turn)
+    for outcome in outcomes:
+        outcome.tally.check()
+    return _like(frame, layout, scores)
+
+
+def score(
+    table: Any, settings: Settings, models: Sequence[Model], scores: Sequence[str] | None
+) -> Any:
+    is_lazy = hasattr(table, "map_partitions")
+    if isinstance(table, pa.RecordBatch):
+        table = pa.Table.from_batches([table])
+    if not (isinstance(table, pa.Table) or hasattr(table, "iloc")):
+        raise InputError(f"Expected a pandas, Arrow or Dask table, not {type(table).__name__}.")
+    layout = survey_table(table._meta if is_lazy else table, settings)
+    plan = make_plan(layout, models, scores)
+    layout.check(plan.inputs)
+    for notice in plan.notices:
+        log.info(notice)
+    if is_lazy:
+        work = partial(
+            _score_lazily, settings=replace(settings, profile=layout.profile_name), plan=plan
+        )
+        return table.map_partitions(work, meta=work(table._meta))
+    with execution.runner(Cluster(threads=settings.cluster.threads)) as run:
+        result, outcomes = _score_rows(table, layout, plan, run)
+    if len(table):
+        settle(plan, outcomes)
+    return _like(table, layout, result)

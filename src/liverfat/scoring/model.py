@@ -1,0 +1,96 @@
+"""What every kind of model has in common, in memory and in its JSON file."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import msgspec
+import numpy as np
+
+from liverfat.core.partition import Floats, Labels, Mask
+from liverfat.indices.measures import Measures
+from liverfat.indices.registry import inputs_of
+
+FORMAT_VERSION = 1
+
+
+class Record(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A part of a model file, or of the settings, that refuses names it does not know."""
+
+
+class Feature(Record, kw_only=True):
+    """A variable or formula that a model reads, with outer percentiles of its training values."""
+
+    name: str
+    unit: str = ""
+    low: float | None = None
+    high: float | None = None
+
+
+class Provenance(Record, kw_only=True):
+    """Where a model came from. Aggregates only."""
+
+    description: str = ""
+    liverfat_version: str = ""
+    simulated: bool = False
+    participants: int | None = None  # After disclosure control.
+    fingerprint: str = ""  # Of the training rows: see `fingerprint`.
+    reference_column: str = ""
+    visits: dict[str, int] = {}
+    # Unset, it is not written, so that a model without it keeps its digest.
+    triglyceride_assay: Literal["panel"] | msgspec.UnsetType = msgspec.UNSET
+
+
+@dataclass
+class Scores:
+    """Columns of the scores table (NaN or -1 where unscored), and who each `qc` note is about.
+
+    Notes on missing or implausible inputs are added by `scoring`, not by models.
+    """
+
+    columns: dict[str, Floats | Labels]
+    notes: dict[str, Mask] = field(default_factory=dict)
+
+
+class Model(Record, kw_only=True, tag_field="kind", dict=True):
+    """A fitted model. Subclasses check themselves in `__post_init__`, raising `ValueError`.
+
+    A row's scores depend on that row alone, bit for bit, and scoring imports only NumPy.
+    """
+
+    title: ClassVar[str]
+    score_name: ClassVar[str]  # Its main column, and its name in `--scores`.
+
+    format_version: int = FORMAT_VERSION
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
+    features: list[Feature]
+    metrics: dict[str, float | None] = {}  # Out of fold.
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The variables and formulas that a cohort must be able to supply."""
+        return tuple(feature.name for feature in self.features)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The variables behind `needs`."""
+        return tuple(dict.fromkeys(each for name in self.needs for each in inputs_of(name)))
+
+    def score(self, measures: Measures) -> Scores:
+        raise NotImplementedError
+
+    def outside_training_range(self, columns: Measures | Mapping[str, Floats]) -> Mask:
+        outside = np.zeros(len(columns[self.features[0].name]), bool)
+        for feature in self.features:
+            if feature.low is not None:
+                outside |= columns[feature.name] < feature.low
+            if feature.high is not None:
+                outside |= columns[feature.name] > feature.high
+        return outside
+
+
+def fingerprint(columns: Iterable[Floats]) -> str:
+    """Tells one set of training rows from another, whatever their order or file format."""
+    rows = np.nan_to_num(np.column_stack(list(columns)), nan=-np.inf).astype(np.float32)
+    return hashlib.sha256(rows[np.lexsort(rows.T)].tobytes()).hexdigest()

@@ -1,0 +1,260 @@
+"""What to score, and the one function that scores a partition."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from liverfat.core import arrays
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Floats, Labels, Mask, Partition
+from liverfat.core.variables import ADULT_AGE, ID, squash
+from liverfat.indices.logic import Truth, at_least
+from liverfat.indices.measures import Measures
+from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
+from liverfat.models import file as model_file
+from liverfat.models.description import panel_notice
+from liverfat.scoring import qc
+from liverfat.scoring.model import Model
+from liverfat.sources.layout import Layout, digest
+
+# Raise this with any change that alters a score for the same input, so that none is reused.
+SCORING_VERSION = 2
+_UNRELIABLE_IQR = 30
+_METHOD = "stiffness.method"
+STATE_THE_METHOD = (
+    "Stiffness is graded only once its method is known, as each has its own cut-offs. Under "
+    f'[columns] set {_METHOD} = "fibroscan" or "shear-wave", or add --set '
+    f"columns.{_METHOD}=fibroscan."
+)
+
+Column = Floats | Labels | Truth
+Names = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    models: tuple[Model, ...]
+    indices: tuple[str, ...]
+    constants: Constants
+    notices: tuple[str, ...]
+    on_panel: Names = ()  # The scores whose models take the chemistry panel's triglycerides.
+
+    def inputs_of(self, model: Model) -> Names:
+        """The variables that a model is given."""
+        if model.score_name not in self.on_panel:
+            return model.inputs
+        return tuple("panel_triglycerides" if n == "triglycerides" else n for n in model.inputs)
+
+    @cached_property
+    def needs(self) -> Names:
+        """The formulas and variables that the models read."""
+        names: list[str] = []
+        for model in self.models:
+            names += self.inputs_of(model) if model.score_name in self.on_panel else model.needs
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """Every variable that can affect the scores table."""
+        flags = ["stiffness_iqr"] if "fibrosis_grade" in self.indices else []
+        behind = (each for name in (*self.indices, *self.needs) for each in inputs_of(name))
+        return tuple(dict.fromkeys(("age", *behind, *flags)))
+
+    @property
+    def main(self) -> str:
+        """The score whose absence makes a participant count as unscored."""
+        names = (*(model.score_name for model in self.models), *self.indices)
+        return "fli" if "fli" in names else names[0]
+
+    @property
+    def fingerprint(self) -> str:
+        models = list(map(model_file.digest, self.models))
+        return digest(SCORING_VERSION, models, self.indices, self.constants, self.on_panel)
+
+
+def check_model(layout: Layout, model: Model) -> None:
+    """Refuse a model that this cohort cannot feed, or must not."""
+    gaps = dict.fromkeys(gap for name in model.needs for gap in lacking(name, layout.variables))
+    if gaps:
+        raise layout.refusal(
+            f"The {model.title} model needs {', '.join(gaps)}, which the cohort lacks. Add the "
+            "column, map it under [columns], or train a model without it."
+        )
+    for feature in model.features:
+        unit = feature.name in layout.extras and layout.recipe.rules[feature.name].unit
+        if unit and feature.unit and squash(unit) != squash(feature.unit):
+            raise InputError(
+                f"The {model.title} model takes {feature.name} in {feature.unit}, but [columns] "
+                f"declares {unit}. Convert the column, or train the model again."
+            )
+    if model.provenance.simulated and not layout.is_wholly_simulated(model.inputs):
+        raise InputError(
+            f"The {model.title} model was trained on simulated data, and this cohort is not "
+            "simulated. Train a model on real data, or use a bundled one."
+        )
+
+
+def has_second_assay(layout: Layout) -> bool:
+    """Whether the cohort has the chemistry panel's triglycerides apart from its usual ones."""
+    usual, panel = (
+        {(part.url, column.name) for part, column in layout.origins([name])}
+        for name in ("triglycerides", "panel_triglycerides")
+    )
+    return "panel_triglycerides" in layout.variables and panel != usual
+
+
+def takes_panel(layout: Layout, model: Model) -> bool:
+    """Whether a model is given the panel's triglycerides in place of the cohort's usual ones."""
+    trained_on_panel = model.provenance.triglyceride_assay == "panel"
+    return trained_on_panel and "triglycerides" in model.inputs and has_second_assay(layout)
+
+
+def as_trained(layout: Layout, model: Model, measures: Measures) -> Measures:
+    """Some people as a model is given them. They must have been read with `panel_triglycerides`."""
+    return measures.with_panel_triglycerides() if takes_panel(layout, model) else measures
+
+
+def index_gaps(layout: Layout, available: Collection[str]) -> dict[str, list[str]]:
+    """What the cohort would have to add, or state, to have each index."""
+    gaps = {name: lacking(name, available) for name in INDICES}
+    if "stiffness" in available and layout.stiffness_method is None:
+        gaps["fibrosis_grade"] = [_METHOD]
+    return gaps
+
+
+def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | None = None) -> Plan:
+    """Every index that the cohort has inputs for, or those in `scores`, and each model's scores."""
+    modelled = [model.score_name for model in models]
+    for model in models:
+        check_model(layout, model)
+        if modelled.count(model.score_name) > 1:
+            raise InputError(f"Two models both give {model.score_name}. Use one of each kind.")
+    gaps = index_gaps(layout, layout.variables)
+    scores = layout.settings.scores if scores is None else scores
+    for name in scores or ():
+        if name not in INDICES and name not in modelled:
+            raise InputError(
+                f"There is no score {name}. Choose from {', '.join(INDICES)}; fli_plus, fli_mars "
+                "and qus_fat_percent each need a model."
+            )
+        if gaps.get(name) == [_METHOD]:
+            raise InputError(STATE_THE_METHOD)
+        if gaps.get(name):
+            raise layout.refusal(
+                f"{name} needs {', '.join(gaps[name])}, which the cohort lacks. Add the column, or "
+                "map it under [columns]."
+            )
+    chosen = [name for name in INDICES if scores is None or name in scores]
+    indices = tuple(name for name in chosen if not gaps[name])
+    advice = [STATE_THE_METHOD for name in chosen if gaps[name] == [_METHOD]]
+    if not indices and not models:
+        refusal = (
+            f"Nothing can be scored: FLI needs {', '.join(gaps['fli']) or 'to be chosen'}. Add the "
+            "column, or map it under [columns]. `liverfat inspect` shows what was found."
+        )
+        raise layout.refusal(" ".join([refusal, *advice]))
+    left_out = [f"{name} (lacks {', '.join(gaps[name])})" for name in chosen if gaps[name]]
+    notices = [f"Left out: {'; '.join(left_out)}.", *advice] if left_out else []
+    if "metabolic_syndrome" in indices and (
+        few := lacking("has_metabolic_inputs", layout.variables)
+    ):
+        notices.append(
+            f"The cohort lacks {', '.join(few)}, so metabolic_syndrome is known only where the "
+            "other inputs settle it. Those people are no fair sample: take no share among them."
+        )
+    ordered = tuple(sorted(models, key=model_file.kind_of))
+    on_panel = [model for model in ordered if takes_panel(layout, model)]
+    notices += map(panel_notice, on_panel)
+    constants: Constants = {
+        "ast_upper_limit": layout.settings.ast_upper_limit,
+        "stiffness_method": layout.stiffness_method,
+    }
+    return Plan(ordered, indices, constants, tuple(notices), tuple(m.score_name for m in on_panel))
+
+
+def refuse_unscored(plan: Plan, rows: int, scored: int) -> None:
+    if not rows:
+        raise InputError("Nobody is left in the cohort. Check [where] and the lists of IDs.")
+    if not scored:
+        raise InputError(
+            f"Nobody can be given {plan.main}: everyone is under {ADULT_AGE}, is pregnant, or has "
+            "an input that is missing or implausible. `liverfat inspect` shows which; check its "
+            "column and unit."
+        )
+
+
+@dataclass(frozen=True)
+class Scored:
+    plan: Plan
+    measures: Measures
+    columns: dict[str, Column]
+    qc: pa.DictionaryArray
+
+    @property
+    def scored(self) -> Mask:
+        return ~qc.unknown(self.columns[self.plan.main])
+
+    def batch(self) -> pa.RecordBatch:
+        """The scores table. Numbers are narrowed to float32 here, after every band is decided."""
+        columns = [self.measures.people.ids, *map(_to_arrow, self.columns.values()), self.qc]
+        return pa.RecordBatch.from_arrays(columns, [ID, *self.columns, "qc"])
+
+
+def _to_arrow(column: Column) -> pa.Array:
+    if isinstance(column, Labels):
+        return arrays.labels(*column)
+    if isinstance(column, Truth):
+        return arrays.to_arrow(column.yes, column.known)
+    narrowed = column.astype(np.float32)
+    return arrays.to_arrow(narrowed, ~np.isnan(narrowed))
+
+
+def _without_minors(
+    columns: dict[str, Column], notes: qc.Notes, minors: Mask
+) -> tuple[dict[str, Column], qc.Notes]:
+    def blank(column: Column) -> Column:
+        if isinstance(column, Truth):
+            return column.unless(minors)
+        if isinstance(column, Labels):
+            return Labels(np.where(minors, -1, column.codes), column.names)
+        return np.where(minors, np.nan, column)
+
+    adults = {texts: np.where(minors, 0, codes) for texts, codes in notes.items()}
+    blanked = {name: blank(column) for name, column in columns.items()}
+    return blanked, adults | qc.flags({f"under {ADULT_AGE}": minors})
+
+
+def _index_columns(measures: Measures, name: str) -> dict[str, Column]:
+    columns = {name: measures.result(name)}
+    if band := measures.band(name):
+        columns[f"{name}_band"] = band
+    if name == "sld_class":
+        columns["sld_source"] = measures.result("sld_source")
+    return columns
+
+
+def score_partition(people: Partition, plan: Plan) -> Scored:
+    measures = Measures(people, plan.constants)
+    problems = {name: people.problems[name] for name in plan.inputs if name in people.problems}
+    notes = qc.input_notes(measures, problems, (*plan.indices, *plan.needs), plan.main)
+    if "pregnant" in plan.inputs:
+        notes = qc.flags({"pregnant": measures.pregnant}) | notes
+    # FLI's columns come first, then the models', and then the other indices'.
+    columns = _index_columns(measures, "fli") if "fli" in plan.indices else {}
+    for model in plan.models:
+        on_panel = model.score_name in plan.on_panel
+        scores = model.score(measures.with_panel_triglycerides() if on_panel else measures)
+        columns |= scores.columns
+        notes |= qc.flags(scores.notes)
+    for name in plan.indices:
+        if name not in columns:
+            columns |= _index_columns(measures, name)
+    if "fibrosis_grade" in plan.indices:
+        is_spread = at_least(measures["stiffness_iqr"], _UNRELIABLE_IQR).yes
+        notes |= qc.flags({"stiffness unreliable": is_spread & ~np.isnan(measures["stiffness"])})
+    if measures.minors.any():
+        columns, notes = _without_minors(columns, notes, measures.minors)
+    return Scored(plan, measures, columns, qc.combine(notes, len(people)))

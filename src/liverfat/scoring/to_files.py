@@ -1,0 +1,178 @@
+"""Scoring once, with no store: to one file, to standard output, or to a folder of parts."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from liverfat import execution, storage
+from liverfat.config import Cluster
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Partition
+from liverfat.scoring.plan import Plan, refuse_unscored, score_partition
+from liverfat.scoring.scores_file import csv_bytes, opened_by_first
+from liverfat.sources.cohort import Cohort, Piece, open_cohort
+from liverfat.sources.layout import Layout
+from liverfat.sources.mapping.tally import Tally
+
+_PART = re.compile(r"scores-\d+\.parquet")
+_FILE_SUFFIX = re.compile(r"[^/]\.\d?[a-z]\w*$", re.IGNORECASE)
+
+
+@dataclass
+class Outcome:
+    rows: int = 0
+    scored: int = 0
+    tally: Tally = field(default_factory=Tally)
+
+    def batches(self, piece: Piece, plan: Plan) -> Iterator[pa.RecordBatch]:
+        """A piece's scores, counted as they pass."""
+
+        def score(people: Partition) -> pa.RecordBatch:
+            batch = score_partition(people, plan).batch()
+            self.rows += len(batch)
+            self.scored += len(batch) - batch[plan.main].null_count
+            return batch
+
+        # A loop would hold one batch while making the next.
+        return map(score, piece.read(self.tally))
+
+
+def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:
+    """Add up a run, and refuse it if a column is in the wrong unit or nobody was scored."""
+    total = Outcome(
+        sum(each.rows for each in outcomes),
+        sum(each.scored for each in outcomes),
+        sum((each.tally for each in outcomes), Tally()),
+    )
+    total.tally.check()
+    refuse_unscored(plan, total.rows, total.scored)
+    return total
+
+
+def _write_part(plan: Plan, task: tuple[Piece, str]) -> Outcome:
+    outcome, (piece, url) = Outcome(), task
+    with opened_by_first(partial(storage.open_write, url)) as append:
+        for batch in outcome.batches(piece, plan):
+            append(batch)
+    return outcome
+
+
+def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> Outcome:
+    tasks = [(piece, f"{draft}/scores-{n:05}.parquet") for n, piece in enumerate(cohort.pieces)]
+    outcomes = cohort.run(partial(_write_part, plan), tasks, "Scoring")
+    total = settle(plan, outcomes)
+    with storage.uninterrupted():  # Half of the parts would pass for the whole cohort.
+        for name in filter(_PART.fullmatch, storage.children(folder)):
+            storage.remove(f"{folder}/{name}")
+        for (_, url), outcome in zip(tasks, outcomes, strict=True):
+            if outcome.rows:
+                storage.link(url, folder + url.removeprefix(draft))
+    return total
+
+
+def _in_order(
+    cohort: Cohort,
+    plan: Plan,
+    encode: Callable[[pa.RecordBatch], Any],
+    write: Callable[[Any], object],
+) -> Outcome:
+    """Score pieces side by side, and write each when the one before it has been written."""
+    written = [threading.Event() for _ in cohort.pieces]
+    # Each task takes the next piece, whichever task Dask starts, so none waits for one not begun.
+    queue = enumerate(cohort.pieces)
+
+    def work(_: object) -> Outcome:
+        outcome, (number, piece) = Outcome(), next(queue)
+        try:
+            encoded = list(map(encode, outcome.batches(piece, plan)))
+            if number:
+                written[number - 1].wait()
+            for each in encoded:
+                write(each)
+        finally:
+            if number:
+                written[number - 1].wait()
+            written[number].set()
+        return outcome
+
+    return settle(plan, cohort.run(work, written, "Scoring"))
+
+
+def _to_csv(cohort: Cohort, plan: Plan, file: Any) -> Outcome:
+    def write(encoded: tuple[list[str], pa.Buffer]) -> None:
+        names, rows = encoded
+        if not file.tell():
+            file.write(f"{','.join(names)}\n".encode())
+        file.write(rows)
+
+    return _in_order(cohort, plan, lambda batch: (batch.schema.names, csv_bytes(batch)), write)
+
+
+def _check_output(url: str, layout: Layout, is_folder: bool) -> None:
+    if any(storage.is_within(part.url, url) for part in layout.parts):
+        raise InputError(f"Writing to {url} would replace an input. Choose another output.")
+    if not is_folder:
+        return
+    if url in [file.url for file in storage.find(url)]:
+        raise InputError(f"Cannot write {url}. Give a .parquet or .csv file, a folder, or -.")
+    if any(name[0] != "." and not _PART.fullmatch(name) for name in storage.children(url)):
+        raise InputError(f"{url} holds other files than scores. Give a new or empty folder.")
+
+
+def _names_a_folder(output: str, url: str) -> bool:
+    """Whether an output is a folder. A name like a file's, of a kind never written, is refused."""
+    if output == "-" or output.endswith("/"):
+        return output != "-"
+    if url.lower().endswith((".parquet", ".csv")):
+        return False
+    if _FILE_SUFFIX.search(url) and not os.path.isdir(url):
+        raise InputError(
+            f"Cannot write {url}. Give a .parquet or .csv file, a folder, or -. If this is meant "
+            "as a folder, end it with a slash."
+        )
+    return True
+
+
+def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
+    """Write every participant's scores, or nothing."""
+    url = output if output == "-" else storage.absolute(output)
+    suffix = url.rpartition(".")[2].lower()
+    is_folder = _names_a_folder(output, url)
+    _check_output(url, layout, is_folder)
+    settings = layout.settings.cluster
+    if not is_folder:  # One file has one writer, and rows must not gather on a cluster's driver.
+        settings = Cluster(threads=settings.threads)
+    with ExitStack() as stack:
+        draft = None
+        if is_folder:
+            if not storage.exists(url):
+                stack.push(lambda failure, *_: storage.remove(url) if failure else None)
+            draft = stack.enter_context(storage.scratch(url))
+        elif output != "-":
+            storage.remove_leftovers(storage.parent(url))  # A killed run's half-written file.
+        run = stack.enter_context(execution.runner(settings, [file.url for file in layout.files]))
+        scratch = layout.settings.scratch or (draft if settings.has_scheduler else None)
+        cohort = stack.enter_context(open_cohort(layout, run, wanted=plan.inputs, scratch=scratch))
+        if draft:
+            return _to_folder(cohort, plan, url, draft)
+        if output == "-":
+            # Nothing is printed until the whole run has passed its checks.
+            file = stack.enter_context(tempfile.TemporaryFile())
+            outcome = _to_csv(cohort, plan, file)
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout.buffer)
+            return outcome
+        if suffix == "csv":
+            return _to_csv(cohort, plan, stack.enter_context(storage.open_write(url)))
+        append = stack.enter_context(opened_by_first(partial(storage.open_write, url)))
+        return _in_order(cohort, plan, lambda batch: batch, append)

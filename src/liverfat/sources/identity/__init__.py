@@ -1,0 +1,1 @@
+"""Participant IDs, in inputs and in lists."""

@@ -1,0 +1,1 @@
+"""From several tables to one row a participant, through scratch space."""

@@ -1,0 +1,148 @@
+"""From the columns that a profile found to the files' fields, and the tables that files form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from liverfat.config import Settings
+from liverfat.core.errors import InputError
+from liverfat.core.variables import ID, VARIABLES
+from liverfat.sources.formats.sheets import Memory
+from liverfat.sources.mapping import advice
+from liverfat.sources.mapping.binding import Binder, unit_companions
+from liverfat.sources.mapping.fields import Unreadable
+from liverfat.sources.mapping.header import Column, Header, Search
+from liverfat.sources.mapping.matching import Match, synonyms
+from liverfat.sources.mapping.part import Part
+
+# Tables of every kind repeat these, so they say nothing of which table a file belongs to.
+_IN_ANY_TABLE = frozenset({"sex", "age", "ethnicity", "fasting"})
+
+
+@dataclass
+class Arranged:
+    texts: frozenset[str]  # The user's own variables that hold text.
+    tables: list[list[Part]] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
+    mistakes: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def arrange(match: Match, settings: Settings) -> Arranged:
+    binders = [
+        Binder(source, header, settings, found)
+        for source, header, found in zip(match.sources, match.headers, match.found, strict=True)
+    ]
+    texts = frozenset(name for name in match.rules.extras if _is_text(name, match, binders))
+    result = Arranged(texts, mistakes=list(_unmet_settings(match, settings)))
+    tables: list[tuple[set[str], list[tuple[Part, Binder]]]] = []
+    for binder in binders:
+        part = Part(binder.source, _id_position(binder, match, result), {}, texts)
+        if not binder.found:
+            result.notices.append(
+                f"Passed over {part.url}: it has no variable that liverfat knows."
+            )
+            continue
+        for name, columns in binder.found.items():
+            if name in match.doubtful:
+                part.fields[name] = binder.doubt(name, columns)
+            else:
+                part.fields[name] = binder.bind(name, match.by_name[name], name in texts)
+        part.fields.update(unit_companions(part.fields.values()))
+        own = set(binder.found)
+        if table := next((each for each in tables if _are_parts(each[0], own)), None):
+            table[0].update(own)
+            table[1].append((part, binder))
+        else:
+            tables.append((own, [(part, binder)]))
+    for names, parts in tables:
+        for part, binder in parts:
+            for name in names - binder.found.keys():
+                if columns := _under_another_name(name, binder.header, match):
+                    part.fields[name] = _renamed(name, binder, columns)
+            for name, bound in part.fields.items():
+                if isinstance(bound, Unreadable):
+                    result.faults.setdefault(name, bound.reason)
+        result.tables.append([part for part, _ in parts])
+    if not tables:
+        result.mistakes.append(
+            "No column is a variable that liverfat knows. Name the columns as docs/inputs.md "
+            "shows, or map them under [columns] in a cohort file."
+        )
+    return result
+
+
+def _are_parts(a: set[str], b: set[str]) -> bool:
+    """Files that share most of their fields are parts of one table."""
+    if (a | b) - _IN_ANY_TABLE:
+        a, b = a - _IN_ANY_TABLE, b - _IN_ANY_TABLE
+    return 2 * len(a & b) > min(len(a), len(b))
+
+
+def _under_another_name(name: str, header: Header, match: Match) -> list[Column]:
+    """The columns of a part that may be what the other parts of its table have under `name`."""
+    rule = match.by_name[name]
+    searches: list[Search] = [partial(synonyms, rule.references, rule.instance)]
+    if name in VARIABLES:
+        searches.append(partial(Header.tidy, variable=name))
+    found = (header.with_copies(each) or match.lookalikes(header, each) for each in searches)
+    return next(filter(None, found), [])
+
+
+def _renamed(name: str, binder: Binder, columns: Sequence[Column]) -> Unreadable:
+    url = binder.source.file.url
+    reason = (
+        f"{url} lacks the column that gives {name} in the other parts of its table, but has "
+        f"{columns[0].name!r}. If they are one measurement, give both under [columns], as in "
+        f'{name}.column = [["one name", "the other"]]. If not, name the one to use.'
+    )
+    return Unreadable(name, url, tuple(columns), frozenset(), reason)
+
+
+def _unmet_settings(match: Match, settings: Settings) -> Iterator[str]:
+    for name, unknown in match.unknown.items():
+        yield f"The formula of {name} uses {unknown}, which is no column, field or variable."
+    for name in sorted(match.rules.declared - match.unknown.keys()):
+        if not match.has(name):
+            rule = match.by_name[name]
+            columns = " or ".join(map(repr, rule.references + rule.repeats))
+            setting = f"[columns] {name}" if name in settings.columns else f"The setting of {name}"
+            sought = rule.formula or columns or "column"
+            yield f"{setting}: no input has {sought}. Check it against the header."
+
+
+def _is_text(name: str, match: Match, binders: Sequence[Binder]) -> bool:
+    rule = match.by_name[name]
+    if rule.type or rule.unit or rule.formula or rule.any_of or rule.repeats:
+        return rule.type == "text" and not (rule.formula or rule.any_of)
+    return bool(rule.codes) or any(name in each.found and each.holds_text(name) for each in binders)
+
+
+def _id_position(binder: Binder, match: Match, result: Arranged) -> int | None:
+    """Where a file's IDs are. One that has none is known by row number, if that is safe."""
+    source, settings = binder.source, binder.settings
+    for name in match.rules.id_columns:
+        if columns := binder.header.find(name):
+            try:
+                binder.single(ID, columns)
+            except InputError as error:
+                result.mistakes.append(str(error))
+            return columns[0].position
+    is_named = match.rules.id_is_declared
+    if isinstance(source, Memory) and not (is_named or settings.withdrawals):
+        return None
+    if len(match.sources) > 1:
+        mend = "Name it under [columns] as participant_id, or leave the file out."
+    elif settings.withdrawals or settings.store:
+        mend = "A store and lists of IDs need one: name it under [columns] as participant_id."
+    elif is_named:
+        mend = "Check the name against the header."
+    elif match.rules.id_columns and advice.id_like(source):
+        mend = "Name it under [columns], or set participant_id = false to number the rows."
+    else:
+        result.notices.append(f"{source.file.url} has no ID column, so its rows are numbered.")
+        return None
+    sought = f" ({' or '.join(match.rules.id_columns)})" if match.rules.id_columns else ""
+    result.mistakes.append(f"{source.file.url} has no ID column{sought}. {mend}")
+    result.faults[ID] = result.mistakes[-1]
+    return None

@@ -1,0 +1,176 @@
+"""From a column's cells, typed or text, to numbers and categories."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf, nan
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from liverfat.core import arrays
+from liverfat.core.partition import Bytes, Floats, Mask, Problem, Reading
+from liverfat.core.variables import Unit, squash
+
+Decimal = Literal[".", ","] | None
+
+_BLANK = {"", "na", "nan", "nat", "null", "none", "missing"}
+_BLANK |= {"donotknow", "dontknow", "prefernottoanswer", "refused"}
+# pandas reads the zero of a SAS transport file as 5.4e-79, and writes that out again.
+NEAR_ZERO = 1e-70
+_NUMBER = re.compile(r"([<>≤≥]?)=?([-+]?[\d.,]*\d[.,]?(?:e[-+]?\d+)?)%?", re.IGNORECASE | re.ASCII)
+_SPACERS = str.maketrans({"−": "-"} | dict.fromkeys(" \t\xa0\u202f'’"))
+_SPACERS |= str.maketrans("０１２３４５６７８９．，", "0123456789.,")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
+_CENSORED = dict.fromkeys("<≤", Problem.BELOW_RANGE) | dict.fromkeys(">≥", Problem.ABOVE_RANGE)
+_LARGEST = float(np.nextafter(inf, 0))
+
+
+class Ambiguous(ValueError):
+    """A column can be read in two ways. The message says how to choose."""
+
+
+@lru_cache(maxsize=2**16, typed=True)
+def token(cell: object) -> str:
+    """A code or label as it is compared: 1, 1.0, "1" and True agree, and a blank is empty."""
+    text = str(int(cell) if isinstance(cell, bool) else cell).strip()
+    try:
+        text = "0" if abs(float(text)) < NEAR_ZERO else f"{float(text):.15g}"
+    except ValueError:
+        text = squash(text)
+    return "" if text in _BLANK else text
+
+
+@dataclass(frozen=True)
+class CodeList:
+    """Codes and labels to look for. One that ends in a star stands for all that start so."""
+
+    whole: frozenset[str]
+    prefixes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, codes: Collection[object]) -> Self:
+        starred = [str(code) for code in codes if str(code).endswith("*")]
+        whole = frozenset(token(code) for code in codes if code not in starred)
+        return cls(whole, tuple(map(squash, starred)))
+
+    def __contains__(self, cell: object) -> bool:
+        return (key := token(cell)) in self.whole or key.startswith(self.prefixes)
+
+
+def decimal_mark(cells: Iterable[str]) -> Decimal:
+    """The decimal mark that some cells prove, if they agree. "1,234" alone proves nothing."""
+    numbers = {match[2] for cell in set(cells) if (match := _NUMBER.fullmatch(cell))}
+    proven = {
+        mark
+        for number in numbers
+        for mark in ".,"
+        if number.count(mark) == 1
+        and number.rfind(mark) == max(number.rfind("."), number.rfind(","))
+        if not _GROUPED[mark].fullmatch(number)
+    }
+    return "." if proven == {"."} else "," if proven == {","} else None
+
+
+def parse_number(cell: object, decimal: Decimal) -> tuple[float, Problem]:
+    """A number as people type it. `<0.35` is 0.35, marked as below range."""
+    match = _NUMBER.fullmatch(str(cell).translate(_SPACERS).strip())
+    if not match:
+        return nan, Problem.UNREADABLE if token(cell) else Problem.MISSING
+    sign, digits = match.groups()
+    if decimal is None and _GROUPED[","].fullmatch(digits):
+        raise Ambiguous(
+            'has numbers whose comma could mark thousands or decimals. Set decimal = "," or "."'
+        )
+    mark = decimal_mark([digits]) or decimal or "."
+    whole, _, fraction = digits.partition(mark)
+    grouping = "," if mark == "." else "."
+    if _GROUPED[grouping].fullmatch(whole):
+        whole = whole.replace(grouping, "")
+    try:
+        return float(f"{whole}.{fraction}" if fraction else whole), _CENSORED.get(
+            sign, Problem.NONE
+        )
+    except ValueError:
+        return nan, Problem.UNREADABLE
+
+
+def distinct(column: pa.Array) -> tuple[NDArray[Any], Mask, list[Any]]:
+    """Each cell's position among the distinct cells, whether it has one, and those cells."""
+    if pa.types.is_boolean(column.type):
+        return arrays.to_numpy(column).astype(np.int32), arrays.known(column), [False, True]
+    if column.null_count == len(column):
+        return np.zeros(len(column), np.int32), arrays.known(column), []
+    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+    positions = arrays.to_numpy(encoded.indices).astype(np.int32, copy=False)
+    cells = encoded.dictionary
+    return positions, arrays.known(encoded.indices), _plain(cells).to_pylist()
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    binary = pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type)
+    return cells.cast(pa.string()) if binary else cells
+
+
+def translate(column: pa.Array, meaning: Callable[[Any], tuple[float, Problem]]) -> Reading:
+    """Read a column by working out what each distinct cell means."""
+    positions, known, cells = distinct(column)
+    values, problems = zip(*map(meaning, cells), (nan, Problem.MISSING), strict=True)
+    positions = np.where(known, positions, len(cells))
+    return Reading(np.array(values, float)[positions], np.array(problems, np.uint8)[positions])
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def numbers(
+    column: pa.Array, decimal: Decimal, missing: frozenset[str]
+) -> tuple[Floats, Mask, Bytes | None]:
+    """A column's numbers, which of them count, and any problems found in its text."""
+    if not missing and (
+        is_number(column.type) or (pa.types.is_string(column.type) and decimal != ",")
+    ):
+        try:
+            return _to_floats(column), arrays.known(column), None
+        except pa.ArrowInvalid:
+            pass
+
+    def meaning(cell: Any) -> tuple[float, Problem]:
+        if missing and token(cell) in missing:
+            return nan, Problem.MISSING
+        return parse_number(cell, decimal if isinstance(cell, str) else ".")
+
+    values, problems = translate(column, meaning)
+    return values, np.ones(len(column), bool), problems
+
+
+def _to_floats(column: pa.Array) -> Floats:
+    if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+        # Through text, a decimal gives the same float as it would in any other format.
+        column = column.cast(pa.string()).cast(pa.float64())
+    return arrays.to_numpy(column).astype(np.float64, copy=False)
+
+
+def measure(
+    raw: Floats, known: Mask, problems: Bytes | None, unit: Unit, plausible: tuple[float, float]
+) -> Reading:
+    """Convert numbers to the registry's unit, and blank the implausible."""
+    low, high = max(plausible[0], -_LARGEST), min(plausible[1], _LARGEST)
+    with np.errstate(all="ignore"):  # Where a cell is null, its number is arbitrary.
+        values = raw * unit.scale
+    if unit.offset:
+        values += unit.offset
+    missing = np.isnan(values) | ~known
+    unusable = ~((values >= low) & (values <= high)) | missing
+    found = np.zeros(len(raw), np.uint8) if problems is None else problems.copy()
+    rows = np.flatnonzero(unusable)
+    values[rows] = nan
+    why_missing = np.maximum(found[rows], Problem.MISSING.value)
+    found[rows] = np.where(missing[rows], why_missing, Problem.IMPLAUSIBLE.value)
+    return Reading(values, found)

@@ -1,0 +1,70 @@
+"""Dates in any spelling, as days since 1970."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime
+from functools import lru_cache
+from math import nan
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from liverfat.core import arrays
+from liverfat.core.partition import Problem, Reading
+from liverfat.sources.mapping.cells import Ambiguous, distinct, token, translate
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_YEAR_LAST = re.compile(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d\d")
+
+
+def needs_order(column: pa.Array) -> bool:
+    """Whether any date ends with its year, and so may start with its day or its month."""
+    is_text = not pa.types.is_date32(column.type)
+    return is_text and any(_YEAR_LAST.match(str(cell).strip()) for cell in distinct(column)[2])
+
+
+def proven_order(column: pa.Array) -> str:
+    """The order that the dates themselves prove."""
+    cells = distinct(column)[2]
+    pairs = [
+        tuple(map(int, m.groups())) for cell in cells if (m := _YEAR_LAST.match(str(cell).strip()))
+    ]
+    proven = {first > 12 for first, second in pairs if max(first, second) > 12}
+    if len(proven) > 1 or (not proven and any(first != second for first, second in pairs)):
+        raise Ambiguous(
+            'has dates that could put the day or the month first. Set date_order = "day-first" or '
+            '"month-first"'
+        )
+    return "day-first" if True in proven else "month-first"
+
+
+@lru_cache(maxsize=2**16)
+def _parse(text: str, day_first: bool) -> date:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    from dateutil.parser import parse
+
+    with suppress(ValueError, OverflowError):
+        day_first &= bool(_YEAR_LAST.match(text))
+        # Two different defaults show whether the text gave a whole date.
+        one, other = (parse(text, default=datetime(n, n, n), dayfirst=day_first) for n in (1, 3))
+        if one == other and not text.replace(".", "", 1).isdigit():
+            return date(one.year, one.month, one.day)
+    raise Ambiguous("has cells that are not whole dates. Write dates as 2010-01-31")
+
+
+def days(column: pa.Array, order: str | None) -> Reading:
+    if pa.types.is_date32(column.type):
+        known = arrays.known(column)
+        counted = arrays.to_numpy(column.view(pa.int32()))
+        return Reading(np.where(known, counted, nan), (~known).view(np.uint8))
+    day_first = (order or proven_order(column)) == "day-first"
+
+    def meaning(cell: Any) -> tuple[float, Problem]:
+        if not token(cell):
+            return nan, Problem.MISSING
+        day = cell if isinstance(cell, date) else _parse(str(cell).strip(), day_first)
+        return day.toordinal() - _EPOCH, Problem.NONE
+
+    return translate(column, meaning)

@@ -1,0 +1,274 @@
+"""Fields: what one table's columns say about each person, before tables are joined."""
+
+import re
+from dataclasses import dataclass
+from math import inf, nan
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from liverfat.core import arrays
+from liverfat.core.partition import Floats, Problem, Reading
+from liverfat.core.variables import VARIABLES, Unit, Variable
+from liverfat.sources.formats.base import Columns
+from liverfat.sources.mapping import cells, dates, multiselect
+from liverfat.sources.mapping.cells import CodeList, token
+from liverfat.sources.mapping.header import Column
+from liverfat.sources.mapping.tally import ColumnFault, Tally
+
+RELIABLE_R2 = 0.7
+
+
+@dataclass(frozen=True)
+class Field:
+    """Some columns of one file, and how to read them."""
+
+    name: str
+    url: str
+    columns: tuple[Column, ...]
+    missing: frozenset[str]
+
+    blank_is_missing: ClassVar[bool] = True
+
+    @property
+    def positions(self) -> list[int]:
+        return [column.position for column in self.columns]
+
+    def read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
+        try:
+            return self._read(batch, tally)
+        except cells.Ambiguous as error:
+            raise ColumnFault(self.name, f"{self._place(self._parsed_column)} {error}.") from None
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
+            raise ColumnFault(
+                self.name,
+                f"{self._place(self.columns[0])} is of a type that cannot hold {self.name}. Choose "
+                "another under [columns].",
+            ) from None
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
+        raise NotImplementedError
+
+    @property
+    def _parsed_column(self) -> Column:
+        return self.columns[0]
+
+    def _place(self, column: Column) -> str:
+        return f"Column {column.name!r} of {self.url}"
+
+    def _decode(self, column: pa.Array, codes: dict[str, float], example: str) -> Reading:
+        """Read a closed list. A label outside it is refused, never taken for a no."""
+
+        def meaning(cell: Any) -> tuple[float, Problem]:
+            if (key := token(cell)) in codes and key not in self.missing:
+                return codes[key], Problem.NONE
+            return nan, Problem.UNREADABLE if key and key not in self.missing else Problem.MISSING
+
+        reading = cells.translate(column, meaning)
+        if reading.problems.max(initial=0) == Problem.UNREADABLE:
+            raise ColumnFault(
+                self.name,
+                f"{self._place(self.columns[0])} holds codes or labels that are not known for "
+                f"{self.name}. State them under [columns], as in {self.name} = {{ column = "
+                f'"{self.columns[0].name}", {example}, missing = [...] }}.',
+            )
+        return reading
+
+
+@dataclass(frozen=True)
+class Number(Field):
+    """A measurement, or the mean of its usable repeats."""
+
+    variable: Variable
+    units: tuple[Unit, ...]
+    decimal: cells.Decimal
+    check_unit: bool
+    fit: "Number | None" = None  # The R² of each attenuation reading.
+
+    @property
+    def positions(self) -> list[int]:
+        return super().positions + (self.fit.positions if self.fit else [])
+
+    def _repeats(self, batch: Columns, tally: Tally) -> list[Reading]:
+        readings = []
+        for column, unit in zip(self.columns, self.units, strict=True):
+            raw, known, problems = cells.numbers(batch[column.position], self.decimal, self.missing)
+            if self.check_unit and self.variable.name in VARIABLES:
+                tally.weigh(f"{self.name}: {self._place(column)}", self.variable, unit, raw, known)
+            if self.variable.plausible[0] <= 0:
+                raw = np.where(np.abs(raw) < cells.NEAR_ZERO, 0, raw)
+            readings.append(cells.measure(raw, known, problems, unit, self.variable.plausible))
+        return readings
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        readings = self._repeats(batch, tally)
+        if self.fit:
+            fits = self.fit._repeats(batch, tally)
+            by_slot = dict(zip((column.slot for column in self.fit.columns), fits, strict=True))
+            for column, (values, problems) in zip(self.columns, readings, strict=True):
+                if fit := by_slot.get(column.slot) or by_slot.get(0):
+                    poor = (fit.values < RELIABLE_R2 - 1e-7) & ~np.isnan(values)
+                    values[poor], problems[poor] = nan, Problem.UNRELIABLE
+        if len(readings) == 1:
+            return readings[0]
+        values, problems = map(np.stack, zip(*readings, strict=True))
+        usable = ~np.isnan(values)
+        with np.errstate(invalid="ignore"):
+            mean = np.where(usable, values, 0).sum(axis=0) / usable.sum(axis=0)
+        faulty = (problems == Problem.IMPLAUSIBLE) | (problems == Problem.UNREADABLE)
+        of_mean = np.where(usable, problems, faulty * np.uint8(Problem.PARTLY_UNUSABLE)).max(axis=0)
+        return Reading(mean, np.where(np.isnan(mean), problems.max(axis=0), of_mean))
+
+
+@dataclass(frozen=True)
+class Always(Field):
+    """Yes for everyone in the file. It is a fact about the file, and reads no column."""
+
+    blank_is_missing = False
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        rows = len(next(iter(batch.values())))
+        return Reading(np.ones(rows), np.zeros(rows, np.uint8))
+
+
+@dataclass(frozen=True)
+class Unreadable(Field):
+    """Columns that were found but cannot be read. That matters only if they are needed."""
+
+    reason: str
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        raise ColumnFault(self.name, self.reason)
+
+
+@dataclass(frozen=True)
+class Pooled(Field):
+    """One field under several names, of which each person takes the first that has a value."""
+
+    members: tuple[Field, ...]
+    must_agree: bool  # As copies of one column should.
+
+    @property
+    def positions(self) -> list[int]:
+        return [at for member in self.members for at in member.positions]
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
+        pooled, *others = (member.read(batch, tally) for member in self.members)
+        for other in others:
+            pooled, clash = pool(pooled, other)
+            if clash and self.must_agree:
+                listed = " and ".join(repr(column.name) for column in self.columns)
+                raise ColumnFault(
+                    self.name,
+                    f"In {self.url}, {listed} could each be {self.name}, and they disagree. "
+                    "Choose one under [columns].",
+                )
+        return pooled
+
+
+def pool(a: Reading | pa.Array, b: Reading | pa.Array) -> tuple[Reading | pa.Array, bool]:
+    """The first with its gaps filled from the second, and whether they disagree on anyone."""
+    if isinstance(a, Reading):
+        gap = a.problems == Problem.MISSING
+        pooled = Reading(np.where(gap, b.values, a.values), np.where(gap, b.problems, a.problems))
+        return pooled, bool((np.abs(a.values - b.values) > 1e-6 * np.abs(a.values)).any())
+    import pyarrow.compute as pc
+
+    return pc.coalesce(a, b), pc.not_equal(a, b).true_count > 0
+
+
+@dataclass(frozen=True)
+class Category(Field):
+    codes: dict[str, float]
+    levels: tuple[str, ...]
+    as_text: bool
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
+        meanings = self.levels or [f'"{each:g}"' for each in sorted(set(self.codes.values()))]
+        example = ", ".join(f"{meaning} = ..." for meaning in meanings)
+        reading = self._decode(batch[self.positions[0]], self.codes, f"codes = {{ {example} }}")
+        if not self.as_text:
+            return reading
+        codes = np.nan_to_num(reading.values, nan=-1).astype(np.int32)
+        return arrays.labels(codes, self.levels).dictionary_decode()
+
+
+@dataclass(frozen=True)
+class Words(Field):
+    def _read(self, batch: Columns, tally: Tally) -> pa.Array:
+        positions, known, found = cells.distinct(batch[self.positions[0]])
+        words = ["" if cell is None else str(cell).strip() for cell in found]
+        blank = np.array(
+            [word in ("", "NA") or token(word) in self.missing for word in [*words, ""]]
+        )
+        positions = np.where(known, positions, -1)
+        return arrays.labels(np.where(blank[positions], -1, positions), words).dictionary_decode()
+
+
+@dataclass(frozen=True)
+class Date(Field):
+    order: str | None
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        return dates.days(batch[self.positions[0]], self.order)
+
+
+@dataclass(frozen=True)
+class Mention(Field):
+    """Whether a list holds one of some codes or, given dates, the first day that it did."""
+
+    wanted: CodeList
+    others: frozenset[str] | None  # The rest of a closed list, in which a blank is unknown.
+    dates: tuple[Column, ...]
+    order: str | None
+
+    blank_is_missing = False
+
+    @property
+    def positions(self) -> list[int]:
+        return super().positions + [column.position for column in self.dates]
+
+    @property
+    def _parsed_column(self) -> Column:
+        return (self.dates or self.columns)[0]
+
+    def _is_wanted(self, cell: object) -> tuple[float, Problem]:
+        # An open list has no check on its labels, so it must not miss one that follows a comma.
+        pieces = re.split("[,;]", str(cell)) if self.others is None and not self.dates else []
+        return any(each in self.wanted for each in (cell, *pieces)), Problem.NONE
+
+    def _read(self, batch: Columns, tally: Tally) -> Reading:
+        rows = len(batch[self.positions[0]])
+        items = multiselect.items({column.slot: batch[column.position] for column in self.columns})
+        hits = cells.translate(items.cells, self._is_wanted).values == 1
+        if self.dates:
+            values = self._first_days(batch, items.rows[hits], items.places[hits], rows)
+        else:
+            values = np.full(rows, 0.0 if self.others is None else nan)
+            if self.others is not None:
+                rest = items.cells.filter(arrays.to_arrow(~hits))
+                closed = self._decode(
+                    rest, dict.fromkeys(self.others, 0), "any_of = [...], others = [...]"
+                )
+                values[items.rows[~hits][closed.problems == Problem.NONE]] = 0
+            values[items.rows[hits]] = 1
+        return Reading(values, np.isnan(values).view(np.uint8))
+
+    def _first_days(
+        self, batch: Columns, owners: NDArray[np.int64], places: NDArray[np.int64], rows: int
+    ) -> Floats:
+        """Each person's first day among the items at `places`. Few have any, so few are read."""
+        columns = {column.slot: batch[column.position] for column in self.dates}
+        concerned = np.unique(owners)
+        picked = arrays.to_arrow(concerned)
+        when = multiselect.items({slot: column.take(picked) for slot, column in columns.items()})
+        order = self.order
+        if not order and dates.needs_order(when.cells):
+            order = dates.proven_order(multiselect.items(columns).cells)
+        whose = concerned[when.rows]
+        paired = np.isin(whose << 32 | when.places, owners << 32 | places)
+        first = np.full(rows, inf)
+        np.fmin.at(first, whose[paired], dates.days(when.cells, order).values[paired])
+        return first

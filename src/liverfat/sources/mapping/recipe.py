@@ -1,0 +1,137 @@
+"""From a participant's fields, once tables are joined, to their variables."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Floats, Partition, Problem, Reading
+from liverfat.core.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable
+from liverfat.sources.mapping import cells, formula
+from liverfat.sources.mapping.binding import usual_codes
+from liverfat.sources.mapping.profile import Rule
+from liverfat.sources.mapping.rules import RANGE_FLAG
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rules: dict[str, Rule]
+    fields: frozenset[str]  # Those that some file has.
+    formulas: dict[str, ast.expr]  # Cut down to those fields.
+    texts: frozenset[str]
+
+    def has(self, name: str) -> bool:
+        if name in self.fields or name in self.formulas or name in self._formulas_in_us_units:
+            return True
+        return name == "bmi" and self._derives_bmi
+
+    @property
+    def _formulas_in_us_units(self) -> list[str]:
+        """The companions of those variables whose formula states a US unit for its result."""
+        return [
+            companion
+            for name, companion in US_UNITS.items()
+            if name in self.formulas and self._unit(name) != VARIABLES[name].units[0]
+        ]
+
+    def _unit(self, name: str) -> Unit:
+        variable = VARIABLES[name]
+        return variable.find_unit(self.rules[name].unit or variable.unit) or Unit("")
+
+    @property
+    def _derives_bmi(self) -> bool:
+        return "bmi" in self.rules and self.has("height") and self.has("weight")
+
+    def behind(self, names: Iterable[str]) -> list[str]:
+        """The fields from which some variables are made."""
+        found = []
+        for name in names:
+            if name in self.formulas:
+                found += self.behind(formula.names(self.formulas[name]))
+            found += [each for each in (name, RANGE_FLAG.format(name)) if each in self.fields]
+            if name == "bmi" and self._derives_bmi:
+                found += self.behind(["height", "weight"])
+        return list(dict.fromkeys(found))
+
+    def derive(self, fields: Partition, names: Iterable[str]) -> Partition:
+        columns = {
+            name: fields.texts[name] if name in self.texts else self._make(fields, name)
+            for name in names
+        }
+        return Partition.of(fields.ids, columns)
+
+    def _make(self, fields: Partition, name: str) -> Reading:
+        make, rows = partial(self._make, fields), len(fields)
+        if name in US_UNITS.values():
+            in_us_units = name in self._formulas_in_us_units or fields.values[name] == 1
+            return Reading(np.full(rows, in_us_units, float), np.zeros(rows, np.uint8))
+        if name in self.texts:
+            return _as_numbers(name, fields.texts[name])
+        if name in self.formulas:
+            reading = self._checked(name, formula.evaluate(self.formulas[name], make, rows))
+        else:
+            reading = fields.reading(name) if name in self.fields else Reading.missing(rows)
+        if (flag := RANGE_FLAG.format(name)) in self.fields:
+            reading = self._censored(name, reading, fields.values[flag])
+        if name == "bmi" and self._derives_bmi:
+            reading = self._with_derived_bmi(reading, make("height"), make("weight"))
+        return reading
+
+    def _checked(self, name: str, reading: Reading) -> Reading:
+        if name not in VARIABLES:
+            return reading
+        return _in_range(reading, VARIABLES[name], self._unit(name))
+
+    def _censored(self, name: str, reading: Reading, flag: Floats) -> Reading:
+        """A result beyond the assay's range is marked. If blank, it takes any known limit."""
+        values, problems = reading.values.copy(), reading.problems.copy()
+        limits = self.rules[name].assay_limits
+        blank, sound = problems == Problem.MISSING, problems == Problem.NONE
+        for side, limit, problem in (
+            (-1, limits.get("lower", np.nan), Problem.BELOW_RANGE),
+            (1, limits.get("upper", np.nan), Problem.ABOVE_RANGE),
+        ):
+            values[blank & (flag == side)] = limit
+            problems[(blank | sound) & (flag == side)] = problem
+        return Reading(values, problems)
+
+    @staticmethod
+    def _with_derived_bmi(bmi: Reading, height: Reading, weight: Reading) -> Reading:
+        missing = Problem.MISSING.value
+        rows = np.flatnonzero(bmi.problems == missing)
+        rows = rows[(height.problems[rows] != missing) & (weight.problems[rows] != missing)]
+        derived = Reading(
+            weight.values[rows] / (height.values[rows] / 100) ** 2,
+            np.maximum(height.problems[rows], weight.problems[rows]),
+        )
+        filled = Reading(bmi.values.copy(), bmi.problems.copy())
+        filled.values[rows], filled.problems[rows] = _in_range(derived, VARIABLES["bmi"], Unit(""))
+        return filled
+
+
+def _in_range(reading: Reading, variable: Variable, unit: Unit) -> Reading:
+    plausible = (0, len(variable.levels) - 1) if variable.levels else variable.plausible
+    return cells.measure(
+        reading.values, np.ones(len(reading.values), bool), reading.problems, unit, plausible
+    )
+
+
+def _as_numbers(name: str, texts: pa.Array) -> Reading:
+    """A column of the user's own, for a formula: yes is 1, and no is 0."""
+    yes_no = usual_codes(YES_NO)
+
+    def meaning(cell: object) -> tuple[float, Problem]:
+        key = cells.token(cell)
+        return (yes_no[key], Problem.NONE) if key in yes_no else cells.parse_number(cell, ".")
+
+    reading = cells.translate(texts, meaning)
+    if (reading.problems == Problem.UNREADABLE).any():
+        raise InputError(
+            f"A formula uses {name}, which holds text other than yes, no and numbers. Under "
+            f'[columns], give it codes such as {{ yes = ..., no = ... }}, or type = "number".'
+        )
+    return reading

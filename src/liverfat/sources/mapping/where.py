@@ -1,0 +1,79 @@
+"""`[where]`: the sub-cohort. Someone whose value is missing is outside it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from liverfat.core.errors import InputError
+from liverfat.core.partition import Mask, Partition, Problem
+from liverfat.core.variables import ID, VARIABLES, YES_NO, Unit
+from liverfat.indices.logic import above, at_least
+from liverfat.sources.mapping.cells import token, translate
+from liverfat.sources.mapping.names import setting_name
+
+Ranges = list[tuple[float, float]]
+
+
+def _ranges(key: str, name: str, unit: Unit, given: list[Any]) -> Ranges:
+    levels = VARIABLES[name].levels if name in VARIABLES else ()
+    if levels:
+        words = [{"1": "yes", "0": "no"}.get(token(each), token(each)) for each in given]
+        if not set(words) <= set(levels):
+            usual = "true or false" if levels == YES_NO else ", ".join(levels)
+            raise InputError(f"[where] {key} has a value that is not known. Use {usual}.")
+        return [(levels.index(word), levels.index(word)) for word in words]
+    if not all(isinstance(each, int | float) for each in given) or (
+        given[:2] != sorted(given[:2]) and len(given) == 2
+    ):
+        raise InputError(f"[where] {key} must be a number, or a range such as [20, 50].")
+    numbers = [each * unit.scale + unit.offset for each in given]
+    return [(numbers[0], numbers[1])] if len(numbers) == 2 else [(each, each) for each in numbers]
+
+
+@dataclass(frozen=True)
+class Where:
+    allowed: dict[str, Ranges | frozenset[str]]
+
+    @classmethod
+    def parse(
+        cls, settings: Mapping[str, Any], variables: Collection[str], texts: Collection[str]
+    ) -> Self:
+        allowed: dict[str, Ranges | frozenset[str]] = {}
+        for key, raw in settings.items():
+            tidy, given = setting_name(key), raw if isinstance(raw, list) else [raw]
+            name = tidy.variable if tidy and key not in variables else key
+            if key == ID:
+                raise InputError("[where] cannot list IDs. Use `rescore --participants FILE`.")
+            if name not in variables:
+                raise InputError(
+                    f"[where] uses {key}, which the cohort does not have. Check the name, or "
+                    "declare it under [columns]."
+                )
+            if not given or any(isinstance(each, list | dict) for each in given):
+                raise InputError(f"[where] {key} must be a value, a list of values or a range.")
+            unit = (tidy and tidy.unit) or Unit("")
+            allowed[name] = (
+                frozenset(map(_word, given)) if name in texts else _ranges(key, name, unit, given)
+            )
+        return cls(allowed)
+
+    def __call__(self, people: Partition) -> Mask:
+        inside = np.ones(len(people), bool)
+        for name, allowed in self.allowed.items():
+            inside &= _is_allowed(people, name, allowed)
+        return inside
+
+
+def _word(cell: object) -> str:
+    return str(cell).strip().casefold()
+
+
+def _is_allowed(people: Partition, name: str, allowed: Ranges | frozenset[str]) -> Mask:
+    if isinstance(allowed, frozenset):
+        listed = translate(people.texts[name], lambda cell: (_word(cell) in allowed, Problem.NONE))
+        return np.equal(listed.values, 1)
+    values = people.values[name]
+    within = [at_least(values, low).yes & above(values, high).no for low, high in allowed]
+    return np.asarray(np.any(within, axis=0))
