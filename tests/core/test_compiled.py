@@ -11,7 +11,8 @@ from liverfat import simulate
 
 REFRESH = """
 import os, sys
-from liverfat import compiled, config
+from liverfat import config
+from liverfat.core import compiled
 from liverfat.pipeline.refresh import refresh
 
 if sys.argv[1] == "compiled":

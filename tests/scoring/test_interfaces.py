@@ -165,12 +165,15 @@ def test_json_says_what_was_scored_and_what_was_left_out(bench):
     assert "lap (lacks sex)" in result["notices"][0]
 
 
-def test_scoring_loads_no_heavy_library(bench, cohort, model):
-    bench.table(bench.write("a.parquet", cohort), "--model", model)  # Compiles, if need be.
+@pytest.mark.parametrize("size", ["large, with no model", "small, with a model", "both"])
+def test_scoring_loads_no_heavy_library(bench, cohort, model, size):
+    bench.write("a.parquet", cohort[:1000] if size == "small, with a model" else cohort)
     code = "import sys; from liverfat.cli import main; assert not main(); print(*sys.modules)"
-    command = [sys.executable, "-c", code, "score", "a.parquet", "--model", model, "-o", "out"]
+    command = [sys.executable, "-c", code, "score", "a.parquet", "-o", "out"]
+    command += [] if size == "large, with no model" else ["--model", model]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pandas", "scipy", "sklearn", "numba", "prefect", "distributed"} & set(loaded)
+    compiler = set() if size == "both" else {"numba", "scipy"}  # Numba imports SciPy.
+    assert not {"pandas", "sklearn", "prefect", "distributed", *compiler} & set(loaded)
 
 
 @pytest.mark.parametrize("ids", [[1, "a", 3.0, "4"], ["1.0", " 2", "3", "1e+05"], [1.0, 2, 3, 4]])

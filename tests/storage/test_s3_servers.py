@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from pipeline.biobank import FIRST_ID, Biobank, files_holding, people
-from pipeline.test_cluster import local_cluster
+from execution.test_cluster import local_cluster
 from s3 import Seaweed, client, new_bucket
 
 from liverfat import cli, read_scores, storage

@@ -40,7 +40,7 @@ class Measures:
         """A variable, or a formula's result, whether numbers, a `Truth` or `Labels`."""
         if name in self.known:
             return self.known[name]
-        if name in VARIABLES or name in US_UNITS.values():
+        if name in VARIABLES or name in US_UNITS.values() or name in self.people.texts:
             return self._absent
         if name not in FORMULAS:
             raise KeyError(f"{name} is no variable, formula or column of these people")
@@ -70,4 +70,5 @@ class Measures:
     def minors(self) -> Mask:
         """Those known to be under 18. Every score was derived in adults, so they get none."""
         age, is_below = self["age"], self.people.problems_of("age") == Problem.BELOW_RANGE.value
-        return np.less(age, ADULT_AGE) | (is_below & np.equal(age, ADULT_AGE))  # Written "<18".
+        minors: Mask = (age < ADULT_AGE) | (is_below & (age == ADULT_AGE))  # Written "<18".
+        return minors

@@ -111,5 +111,6 @@ def score(
     with execution.runner(Cluster(threads=settings.cluster.threads)) as run:
         result, outcomes = _score_rows(table, layout, plan, run)
     if len(table):
-        settle(plan, outcomes)
+        with layout.advising():
+            settle(plan, outcomes)
     return _like(table, layout, result)

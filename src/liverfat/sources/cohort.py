@@ -228,8 +228,7 @@ def open_cohort(
     layout.check(variables)
     if withdrawn is None:
         withdrawn = read_ids(layout.settings.withdrawals, layout.settings)
-    with ExitStack() as stack:
-        folder = stack.enter_context(storage.scratch(scratch))
+    with layout.advising(), storage.scratch(scratch) as folder:
         staged = stage(layout, fields, run, folder)
         if not staged.chunks:
             raise InputError("The inputs have headers but no participants. Export them again.")

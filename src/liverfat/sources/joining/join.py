@@ -16,7 +16,16 @@ from liverfat.sources.formats.base import BATCH_ROWS
 from liverfat.sources.identity.ids import buckets_of, folded
 from liverfat.sources.joining import spill
 from liverfat.sources.joining.spill import Slice
+from liverfat.sources.mapping.fields import pool
 from liverfat.sources.mapping.part import absent
+
+
+class RepeatedIds(InputError):
+    """One table has someone twice."""
+
+
+class Disagreement(InputError):
+    """Two tables give someone different values of one field."""
 
 
 class Share(NamedTuple):
@@ -99,16 +108,9 @@ def _spread(
 
 def _agreed(name: str, a: Reading | pa.Array, b: Reading | pa.Array) -> Reading | pa.Array:
     """A field that two tables both have, as exports that each repeat sex do."""
-    if isinstance(a, Reading):
-        clash = np.abs(a.values - b.values) > 1e-6 * np.abs(a.values)
-        gap = a.problems == Problem.MISSING
-        merged = Reading(np.where(gap, b.values, a.values), np.where(gap, b.problems, a.problems))
-    else:
-        import pyarrow.compute as pc
-
-        clash, merged = arrays.to_numpy(pc.not_equal(a, b).drop_null()), pc.coalesce(a, b)
-    if clash.any():
-        raise InputError(
+    merged, clash = pool(a, b)
+    if clash:
+        raise Disagreement(
             f"Two tables both give {name}, and they disagree. Remove that column from one of them."
         )
     return merged
@@ -180,7 +182,7 @@ def refuse_repeats(results: Iterable[Joined]) -> None:
         table = min(repeated)
         urls = sorted(url for owner, url in files if owner == table)
         more = f" and {len(urls) - 10} more files" if len(urls) > 10 else ""
-        raise InputError(
+        raise RepeatedIds(
             f"{repeated[table]:,} participant ID{'s are' if repeated[table] > 1 else ' is'} "
             f"repeated in {', '.join(urls[:10])}{more}. Give each participant one row in each "
             "table."

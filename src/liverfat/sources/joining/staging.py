@@ -147,6 +147,20 @@ def _title(table: Sequence[Part]) -> str:
 
 
 def stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> Staged:
+    try:
+        return _stage(layout, fields, run, scratch)
+    except join.RepeatedIds as repeats:
+        # Files that hold the same people in different columns are tables to join, not parts.
+        apart = layout.with_tables_apart()
+        if len(apart.tables) <= len(layout.tables):
+            raise
+        try:
+            return _stage(apart, fields, run, f"{scratch}/apart")
+        except InputError as error:
+            raise (error if isinstance(error, join.Disagreement) else repeats) from None
+
+
+def _stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> Staged:
     # The ranges of tables that are to be joined are only read, so they may be longer.
     rows = layout.settings.partition_rows * (1 if len(layout.tables) == 1 else 2)
 
