@@ -20,6 +20,7 @@ from benchmarks import harness
 from benchmarks.harness import ROOT, SEED, print_table
 from liverfat import config, execution, simulate
 from liverfat.core.partition import Floats
+from liverfat.core.settings import Cluster, Settings
 from liverfat.execution.tasks import Runner
 from liverfat.indices.logic import FLI_BANDS
 from liverfat.indices.measures import Measures
@@ -86,7 +87,7 @@ def judge(title: str, subsets: dict[str, Subset], seeds: range, run: Runner, slo
     default = subsets[DEFAULT]
     examples, found = default.examples, {}
     folds = [stratified_folds(examples.band, 4, seed) for seed in seeds]
-    control = config.Settings().disclosure
+    control = Settings().disclosure
     for rivals in (Trial(default.people, default.reference, [], f, control).rivals for f in folds):
         for rival in rivals:
             found.setdefault(rival.name, []).append(accuracy(examples, rival.score))
@@ -161,7 +162,7 @@ def main() -> None:
     if asked.times_only:
         fit_times(simulated[DEFAULT])
         return
-    with execution.runner(config.Cluster()) as run:
+    with execution.runner(Cluster()) as run:
         if folder := os.environ.get("LIVERFAT_NHANES_DIR"):
             judge("NHANES against CAP", nhanes(folder, run), seeds, run, slow=not asked.quick)
         else:

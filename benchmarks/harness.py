@@ -10,6 +10,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from liverfat.core.settings import Cluster
+
 Command = Sequence[str | Path]
 
 ROOT = Path(__file__).parents[1]
@@ -94,10 +96,10 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
 
 def simulated(rows: int, layout: str = "tidy", seed: int = SEED, part_rows: int = 250_000) -> Path:
     """A folder holding a simulated biobank."""
-    from liverfat import config, execution, simulate
+    from liverfat import execution, simulate
 
     def make(path: Path) -> None:
-        with execution.runner(config.Cluster()) as run:
+        with execution.runner(Cluster()) as run:
             simulate.write(str(path), rows, seed, layout, run, part_rows)
 
     return cached(f"{layout}-{rows:_}-seed-{seed}-in-{part_rows:_}", make)

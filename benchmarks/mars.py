@@ -16,8 +16,8 @@ from sklearn import datasets
 from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
-from liverfat.config import Settings
 from liverfat.core.partition import Floats
+from liverfat.core.settings import Settings
 from liverfat.execution.tasks import in_turn
 from liverfat.indices.measures import Measures
 from liverfat.models.mars.estimator import MARSRegressor

@@ -29,7 +29,7 @@ def peer_trees(ours, library):
         fit.write_cheapest(library, training, testing, goal, path)
 
     model = model_file.load(str(ours))
-    return harness.cached(f"{library}-for-{model_file.digest(model)[:12]}.pickle", make)
+    return harness.cached(f"{library}-for-{model.digest()[:12]}.pickle", make)
 
 
 def disagreements(ours, theirs):

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks import harness
+from liverfat.core.settings import Cluster
 
 TRAINING_ROWS = 100_000
 VARIANTS = ("score", "and summarise", "and keep the rows, for withdrawals")
@@ -49,7 +50,7 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
 
     wanted = [*plan.inputs, *(rows.wanted(layout) if summarised else [])]
     with (
-        execution.runner(config.Cluster()) as run,
+        execution.runner(Cluster()) as run,
         open_cohort(layout, run, wanted=wanted) as cohort,
     ):
         states = run(work, list(enumerate(cohort.pieces)), "Scoring")

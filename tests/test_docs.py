@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from liverfat import config, simulate
+from liverfat.core.settings import Cluster, Settings, Visits, convert
 from liverfat.core.variables import VARIABLES
 from liverfat.pipeline.refresh import refresh
 from liverfat.sources.mapping import profile
@@ -28,10 +29,10 @@ def blocks(page):
 def test_settings_and_links_are_valid(page):
     for language, text in blocks(page):
         if language == "toml":
-            settings = config.convert(tomllib.loads(text), config.Settings, page.name)
+            settings = convert(tomllib.loads(text), Settings, page.name)
             rules_of(profile.load("ukb"), settings)
         elif language == "toml profile":
-            rules_of(config.convert(tomllib.loads(text), profile.Profile, ""), config.Settings())
+            rules_of(convert(tomllib.loads(text), profile.Profile, ""), Settings())
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target
@@ -54,7 +55,7 @@ def test_the_table_of_variables_is_current():
 
 def test_every_setting_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
-    for shape in (config.Settings, config.Visits, config.Cluster, profile.Rule):
+    for shape in (Settings, Visits, Cluster, profile.Rule):
         for name in shape.__struct_fields__:
             assert re.search(rf"`\[?(\w+\.)?{name}\b", manual), name
 

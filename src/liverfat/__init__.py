@@ -7,7 +7,7 @@ _HOMES = {
     "score": "api",
     "train": "api",
     "evaluate": "api",
-    "read_scores": "releases.read",
+    "read_scores": "api",
     "save_model": "api",
     "InputError": "core.errors",
     "FliPlusRegressor": "models.fli_plus.estimator",

@@ -2,24 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from liverfat import config, execution
-from liverfat.config import Settings
-from liverfat.core.errors import InputError
+from liverfat import config
+from liverfat.core.settings import Settings
 from liverfat.models import file as model_file
-from liverfat.models import training
-from liverfat.models.trained import Trained
+from liverfat.models import registry
+from liverfat.models.kinds import Trained
+from liverfat.releases import read
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
-from liverfat.sources.cohort import Cohort, open_cohort
+from liverfat.sources.cohort import opened
 from liverfat.sources.layout import Layout, survey, survey_table
 
 log = logging.getLogger(__name__)
 ModelLike = Model | str | os.PathLike[str]
-KINDS = ("fli-plus", "mars", "qus")
 
 
 def load_models(models: ModelLike | Sequence[ModelLike]) -> dict[str, Model]:
@@ -27,7 +25,7 @@ def load_models(models: ModelLike | Sequence[ModelLike]) -> dict[str, Model]:
     loaded: dict[str, Model] = {}
     for each in [models] if isinstance(models, Model | str | os.PathLike) else models:
         model = each if isinstance(each, Model) else model_file.load(os.fspath(each))
-        path = model_file.kind_of(model) if isinstance(each, Model) else os.fspath(each)
+        path = model.kind() if isinstance(each, Model) else os.fspath(each)
         name = os.path.basename(path).removesuffix(".json")
         loaded[f"{name} ({len(loaded) + 1})" if name in loaded else name] = model
     return loaded
@@ -47,19 +45,6 @@ def lay_out(cohort: Any, settings: Mapping[str, Any]) -> Layout:
     for notice in (f"Reading with the {layout.profile_name} profile.", *layout.notices):
         log.info(notice)
     return layout
-
-
-@contextmanager
-def opened(layout: Layout, wanted: Sequence[str] | None = None) -> Iterator[Cohort]:
-    settings = layout.settings
-    if settings.cluster.has_scheduler and not settings.scratch:
-        log.info("Working on this machine: a cluster needs `scratch`, a folder that it can reach.")
-        settings = config.override(settings, {"cluster": {"address": None, "scheduler_file": None}})
-    with (
-        execution.runner(settings.cluster, [file.url for file in layout.files]) as run,
-        open_cohort(layout, run, wanted=wanted, scratch=settings.scratch) as cohort,
-    ):
-        yield cohort
 
 
 def score(
@@ -90,9 +75,7 @@ def train(kind: str, cohort: Any, **settings: Any) -> Trained:
 
 
 def lay_out_training(kind: str, cohort: Any, settings: Mapping[str, Any]) -> Layout:
-    if kind.replace("_", "-") not in KINDS:
-        raise InputError(f"There is no kind of model {kind}. Use one of {', '.join(KINDS)}.")
-    key = kind.replace("-", "_")
+    key = registry.named(kind).section
     options = {
         name: each for name, each in settings.items() if name not in Settings.__struct_fields__
     }
@@ -104,7 +87,7 @@ def lay_out_training(kind: str, cohort: Any, settings: Mapping[str, Any]) -> Lay
 
 def train_on(kind: str, layout: Layout) -> Trained:
     with opened(layout) as people:
-        return training.train(kind, people, getattr(layout.settings.train, kind.replace("-", "_")))
+        return registry.named(kind).train(people)
 
 
 def evaluate(
@@ -120,3 +103,16 @@ def evaluate_on(layout: Layout, models: dict[str, Model]) -> Findings:
 
     with opened(layout) as cohort:
         return evaluation.evaluate(cohort, models)
+
+
+def read_scores(
+    store: str | os.PathLike[str],
+    release: str | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+) -> Any:
+    """The scores of the current release, or of a named one, with a row for each participant.
+
+    `store` is a folder, an s3:// URI or a cohort file. `participant_id` is always included.
+    """
+    return read.read_scores(config.store_at(store), release, columns=columns)

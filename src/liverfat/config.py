@@ -1,111 +1,30 @@
-"""The cohort file: every setting, checked when it is read."""
+"""Reading a cohort file. Every setting is checked when it is read."""
 
 import os
-import re
-import tomllib
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any
 
 import msgspec
-from msgspec import Meta, field
 
 from liverfat import storage
 from liverfat.core.errors import InputError
-from liverfat.models.fli_plus.options import FliPlusOptions
-from liverfat.models.mars.options import MarsOptions
-from liverfat.models.ultrasound.options import QusOptions
-from liverfat.reporting.disclosure import Disclosure
-from liverfat.scoring.model import Record
-
-Positive = Annotated[int, Meta(ge=1)]
-Visit = Annotated[int, Meta(ge=0)]
-Parsed = TypeVar("Parsed")
+from liverfat.core.settings import Settings, convert, is_bundled
+from liverfat.models.registry import KINDS
+from liverfat.releases.read import store_of
+from liverfat.storage.toml import read_toml
 
 
-class Train(Record, kw_only=True):
-    fli_plus: FliPlusOptions | None = None
-    mars: MarsOptions | None = None
-    qus: QusOptions | None = None
-    retrain: Literal["on-request", "when-imaging-changes"] = "on-request"
-
-
-class Visits(Record, kw_only=True):
-    """Which visit each kind of measurement is taken from, in a biobank that has several."""
-
-    blood: Visit = 0
-    body: Visit = 0
-    scan: Visit = 2
-    training_body: Visit | None = None
-
-
-class Cluster(Record, kw_only=True):
-    address: str | None = None
-    scheduler_file: str | None = None
-    tls_ca_file: str | None = None
-    tls_cert: str | None = None
-    tls_key: str | None = None
-    wait_seconds: Annotated[float, Meta(gt=0)] = 120
-    threads: Positive | None = None
-
-    @property
-    def has_scheduler(self) -> bool:
-        return bool(self.address or self.scheduler_file)
-
-
-class Summaries(Record, kw_only=True):
-    by: list[str] = []
-    cuts: dict[str, list[float]] = {}
-
-
-class Settings(Record, kw_only=True):
-    inputs: list[str] = []
-    store: str | None = None
-    scratch: str | None = None
-    profile: str | None = None
-    models: list[str] = []
-    scores: list[str] | None = None
-    withdrawals: list[str] = []
-    schedule: str | None = None
-    schedule_timezone: str | None = None
-    keep_releases: Positive | None = None
-    max_loss_percent: Annotated[float, Meta(ge=0, le=100)] = 10
-    partition_rows: Positive = 500_000
-    ast_upper_limit: Annotated[float, Meta(gt=0)] = 40
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    columns: dict[str, Any] = {}
-    where: dict[str, Any] = {}
-    visits: Visits = field(default_factory=Visits)
-    train: Train = field(default_factory=Train)
-    cluster: Cluster = field(default_factory=Cluster)
-    summaries: Summaries = field(default_factory=Summaries)
-    disclosure: Disclosure = field(default_factory=Disclosure)
-
-
-def convert(raw: Any, shape: type[Parsed], origin: str) -> Parsed:
-    """Check settings against their shape, naming `origin` and the setting at fault."""
-    try:
-        return msgspec.convert(raw, shape)
-    except msgspec.ValidationError as error:
-        cause = str(error).replace("Object contains unknown field", "unknown setting")
-        cause = cause.replace(" - at `$.", " at `")
-        raise InputError(f"{origin}: {cause}. docs/settings.md lists every setting.") from None
-
-
-def read_toml(url: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(storage.read_bytes(url).decode("utf-8-sig"))
-    except FileNotFoundError:
-        raise InputError(f"{url} does not exist. Check the path.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{url} is not valid UTF-8 TOML: {error}.") from None
-
-
-def is_bundled(name: str) -> bool:
-    """Whether a model or profile is given by name, like `nhanes-cap`, and not by path."""
-    return re.fullmatch(r"[\w-]+", name) is not None
+def parse(raw: Mapping[str, Any], origin: str) -> Settings:
+    """Settings from their TOML form. `origin` is where an error says that they came from."""
+    settings = convert(raw, Settings, origin)
+    if unknown := settings.train.keys() - {"retrain", *(kind.section for kind in KINDS)}:
+        raise InputError(f"{origin}: unknown setting `{min(unknown)}` under [train].")
+    if settings.retrain not in ("on-request", "when-imaging-changes"):
+        raise InputError(f'{origin}: `retrain` must be "on-request" or "when-imaging-changes".')
+    for kind in KINDS:
+        own = kind.own_columns(kind.options_in(settings, origin))
+        settings.columns = {name: name for name in own} | settings.columns
+    return settings
 
 
 def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -116,7 +35,7 @@ def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
             return new
         return old | {key: merged(old.get(key), each) for key, each in new.items()}
 
-    return convert(merged(msgspec.to_builtins(settings), changes), Settings, "Settings")
+    return parse(merged(msgspec.to_builtins(settings), changes), "Settings")
 
 
 def load(cohort: Sequence[str | os.PathLike[str]]) -> Settings:
@@ -127,7 +46,7 @@ def load(cohort: Sequence[str | os.PathLike[str]]) -> Settings:
     if len(names) > 1:
         raise InputError("Give one cohort file alone, and list the data under `inputs` in it.")
     url = storage.absolute(names[0])
-    settings = convert(read_toml(url), Settings, url)
+    settings = parse(read_toml(url), url)
 
     def beside(path: str) -> str:
         return storage.absolute(path, storage.parent(url))
@@ -143,3 +62,9 @@ def load(cohort: Sequence[str | os.PathLike[str]]) -> Settings:
         if path := getattr(settings.cluster, name):
             setattr(settings.cluster, name, beside(path))
     return settings
+
+
+def store_at(place: str | os.PathLike[str]) -> str:
+    """The store that a cohort file names, or else the store at this path or URI."""
+    name = os.fspath(place)
+    return store_of(load([name])) if name.lower().endswith(".toml") else storage.absolute(name)

@@ -115,7 +115,9 @@ def _run(name: str, cohort: str, job: Callable[..., Outcome], confirmed: bool) -
     def whole() -> Outcome:
         settings = config.load([cohort])
         outcome = job(settings, confirm_withdrawals=_in_person(confirmed), around=_as_task)
-        create_markdown_artifact(_artifact(outcome, settings.disclosure), key=f"liverfat-{name}")
+        create_markdown_artifact(
+            _artifact(outcome, Disclosure.of(settings)), key=f"liverfat-{name}"
+        )
         return outcome
 
     # A retry starts from the top, and finds the finished partitions in the store.

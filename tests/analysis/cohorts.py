@@ -5,7 +5,7 @@ import pyarrow as pa
 from liverfat.analysis import rows
 from liverfat.analysis.state import State
 from liverfat.analysis.summary import summarise
-from liverfat.config import Settings, convert
+from liverfat.core.settings import Settings, convert
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.plan import make_plan, score_partition
 from liverfat.sources.cohort import table_cohort

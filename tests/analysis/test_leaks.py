@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from liverfat import simulate
 from liverfat.analysis.state import State
 from liverfat.analysis.summary import summarise
-from liverfat.config import Settings
+from liverfat.core.settings import Settings
 from liverfat.models.evaluation import evaluate
 from liverfat.models.fli_plus import training as fli_plus
 from liverfat.models.fli_plus.options import FliPlusOptions

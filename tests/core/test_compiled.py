@@ -11,14 +11,14 @@ from liverfat import simulate
 
 REFRESH = """
 import os, sys
-from liverfat import config
+from liverfat.core.settings import Settings
 from liverfat.core import compiled
 from liverfat.pipeline.refresh import refresh
 
 if sys.argv[1] == "compiled":
     compiled.INTERPRETED_STEPS = -1
 store = os.path.abspath(sys.argv[1])
-refresh(config.Settings(inputs=[sys.argv[2]], store=store, models=["nhanes-cap"]))
+refresh(Settings(inputs=[sys.argv[2]], store=store, models=["nhanes-cap"]))
 assert sys.argv[1] == "compiled" or "numba" not in sys.modules
 """
 

@@ -14,9 +14,9 @@ from distributed import Client, LocalCluster, Security
 from pipeline.biobank import FIRST_ID, Biobank, files_holding, people
 
 from liverfat import storage
-from liverfat.config import Cluster
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Fault, Unreachable, without_values
+from liverfat.core.settings import Cluster
 from liverfat.execution import runner
 
 PATIENCE = 3

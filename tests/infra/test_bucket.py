@@ -7,7 +7,8 @@ import pytest
 from aiobotocore.client import AioBaseClient
 from s3 import bucket, client, new_bucket, s3_endpoint  # noqa: F401
 
-from liverfat import config, simulate, storage
+from liverfat import simulate, storage
+from liverfat.core.settings import Settings
 from liverfat.pipeline.refresh import refresh, rescore
 from liverfat.pipeline.withdraw import withdraw
 from liverfat.releases.history import rollback
@@ -64,7 +65,7 @@ def test_the_policy_grants_what_runs_need_and_no_more(infra, monkeypatch):
         return send(self, operation, parameters)
 
     monkeypatch.setattr(AioBaseClient, "_make_api_call", spy)
-    settings = config.Settings(inputs=[f"{root}/inputs/export"], store=f"{root}/store")
+    settings = Settings(inputs=[f"{root}/inputs/export"], store=f"{root}/store")
     refresh(settings)
     refresh(settings, rebuild=True)
     rescore(settings, "side")

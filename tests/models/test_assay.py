@@ -22,7 +22,7 @@ def scores(bench, model="nhanes-cap", **columns):
 
 @pytest.fixture
 def without_the_key():
-    plain = json.loads(file.encode(file.load("nhanes-cap")))
+    plain = json.loads(file.load("nhanes-cap").encode())
     del plain["provenance"]["triglyceride_assay"]
     return json.dumps(plain).encode()
 
@@ -46,5 +46,5 @@ def test_a_model_that_names_no_assay_takes_the_usual_one(bench, without_the_key)
 
 def test_such_a_model_is_saved_as_it_was_and_keeps_its_name(without_the_key):
     model = file.decode(without_the_key, "plain")
-    assert b"triglyceride_assay" not in file.encode(model)
+    assert b"triglyceride_assay" not in model.encode()
     assert "nhanes-cap" in describe(model)

@@ -14,6 +14,7 @@ import pytest
 from s3 import client
 
 from liverfat import config, simulate, storage
+from liverfat.core.settings import Cluster
 from liverfat.pipeline.refresh import refresh, rescore
 from liverfat.pipeline.withdraw import withdraw
 from liverfat.releases import log, manifest
@@ -117,7 +118,7 @@ class Biobank:
     def rebuilt(self):
         """A twin whose store is made from nothing, on this machine's threads."""
         twin = Biobank(self.root, f"{self.root}/rebuilt-{uuid.uuid4().hex}")
-        refresh(msgspec.structs.replace(self.settings, store=twin.store, cluster=config.Cluster()))
+        refresh(msgspec.structs.replace(self.settings, store=twin.store, cluster=Cluster()))
         return twin
 
     def assert_equals_rebuild(self):

@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from saving import as_parquet, as_transport, rows_of, workbook
 
 from liverfat import storage
-from liverfat.config import Settings
 from liverfat.core.partition import Problem
+from liverfat.core.settings import Settings
 from liverfat.core.variables import squash
 from liverfat.sources.formats import open_source, sheets, text
 from liverfat.sources.mapping import cells, dates

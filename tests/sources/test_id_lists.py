@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from saving import ID_FORMS, as_parquet, sent_lists, workbook
 
 import liverfat
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.sources.cohort import table_cohort
 from liverfat.sources.identity import id_lists
 from liverfat.sources.identity.withdrawals import is_listed, read_ids

@@ -16,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from liverfat import config
 from liverfat.core.partition import Problem
+from liverfat.core.settings import Settings
 from liverfat.sources.cohort import table_cohort
 
 BASE = {"p30870_i0": 1.5, "p21001_i0": 27.0, "p30730_i0": 30.0, "p48_i0": 92.0}
@@ -24,7 +25,7 @@ BASE = {"p30870_i0": 1.5, "p21001_i0": 27.0, "p30730_i0": 30.0, "p48_i0": 92.0}
 def ukb(columns, /, **settings):
     rows = len(next(iter(columns.values())))
     table = pa.table({"eid": range(rows)} | {k: [v] * rows for k, v in BASE.items()} | columns)
-    cohort = table_cohort(table, config.override(config.Settings(), settings))
+    cohort = table_cohort(table, config.override(Settings(), settings))
     assert cohort.layout.profile_name == "ukb"
     return cohort.gather(cohort.variables)
 

@@ -10,7 +10,7 @@ from cohorts import people
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liverfat.config import Settings
+from liverfat.core.settings import Settings
 from liverfat.execution.tasks import in_turn
 from liverfat.sources.cohort import open_cohort
 from liverfat.sources.identity.ids import buckets_of

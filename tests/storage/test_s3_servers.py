@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from pipeline.biobank import FIRST_ID, Biobank, files_holding, people
 from execution.test_cluster import local_cluster
+from pipeline.biobank import FIRST_ID, Biobank, files_holding, people
 from s3 import Seaweed, client, new_bucket
 
 from liverfat import cli, read_scores, storage

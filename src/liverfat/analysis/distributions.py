@@ -10,6 +10,7 @@ from liverfat.analysis.methods import stiffness_cuts
 from liverfat.analysis.names import title_of, unit_of
 from liverfat.analysis.rows import CHARACTERISTICS, UNKNOWN
 from liverfat.analysis.state import State
+from liverfat.models.registry import KINDS
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Chart, Table, percent_of_whole
 
@@ -20,8 +21,6 @@ _QUARTILE_COLUMNS = {
     "lower_quartile": "The 25th percentile, likewise",
     "upper_quartile": "The 75th percentile, likewise",
 }
-# The width of each score's bins. Their edges are fixed, so they say nothing about anyone.
-_BIN_WIDTHS = {"fli": 5, "fli_plus": 5, "fli_mars": 5, "qus_fat_percent": 2}
 _NOT_SCORES = ("status", "imaging", "fasted", "sld_class", "sld_source")
 _AMONG = {"among": "Who is counted"}
 
@@ -51,12 +50,17 @@ def _spread(safe: pd.DataFrame) -> list[str]:
     return [cell(*row) for row in safe[list(_QUARTILES)].to_numpy(float)]
 
 
+def _bin_widths() -> dict[str, int]:
+    """The bins' edges are fixed, so they say nothing about anyone."""
+    return {"fli": 5} | {kind.score: kind.bin_width for kind in KINDS}
+
+
 def _bins(state: State, control: Disclosure, name: str) -> Iterator[tuple[str, int, int, int]]:
     """A sparse bin joins the next, or the last one would locate the highest person."""
     values, counts = state.distribution(name)
     label, everyone = f"{title_of(name)} ({unit_of(name)})", int(counts.sum())
     start = before = 0
-    for edge in range(_BIN_WIDTHS[name], 100, _BIN_WIDTHS[name]):
+    for edge in range(_bin_widths()[name], 100, _bin_widths()[name]):
         below = int(counts[values < edge].sum())
         if control.allows_edge(below - before, everyone - below):
             yield label, start, edge, below - before
@@ -67,7 +71,7 @@ def _bins(state: State, control: Disclosure, name: str) -> Iterator[tuple[str, i
 
 def _histograms(state: State, control: Disclosure) -> Iterator[Table]:
     rows = [
-        row for name in _BIN_WIDTHS if name in state.values for row in _bins(state, control, name)
+        row for name in _bin_widths() if name in state.values for row in _bins(state, control, name)
     ]
     yield control.table(
         "score_histograms",

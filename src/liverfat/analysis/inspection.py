@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.api import opened
-from liverfat.config import Settings
 from liverfat.core.partition import Bytes, Floats, Mask, Partition, Problem
+from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, VARIABLES, squash
 from liverfat.indices.registry import INDICES, lacking
 from liverfat.models.fli_plus.options import FEATURE_SETS
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.plan import index_gaps
+from liverfat.sources.cohort import opened
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping import advice, profile
 from liverfat.sources.mapping.binding import numbers
@@ -76,7 +77,7 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
     variable = VARIABLES.get(name)
     # The median of a few people is one person's value.
     is_number = name not in layout.recipe.texts and not (variable and variable.levels)
-    has_median = is_number and layout.settings.disclosure.allows_quantile(counts["known"], 0.5)
+    has_median = is_number and Disclosure.of(layout.settings).allows_quantile(counts["known"], 0.5)
     return {
         "variable": name,
         "columns": list(dict.fromkeys(column.name for _, column in origins)),

@@ -2,27 +2,23 @@
 
 from liverfat.core.variables import VARIABLES
 from liverfat.indices.registry import INDICES
+from liverfat.models.registry import KINDS
 
-_TITLES = {
-    "fli": "FLI",
-    "fli_plus": "FLI+",
-    "fli_mars": "MARS estimate of FLI",
-    "steatosis_probability": "Probability of steatosis",
-    "qus_fat_percent": "Ultrasound fat fraction",
-    "qus_grade": "ultrasound grade",
-}
-_UNITS = dict.fromkeys(("fli", "fli_plus", "fli_mars"), "points, 0 to 100")
-_UNITS["qus_fat_percent"] = "%"
+_TITLES = {"fli": "FLI", "steatosis_probability": "Probability of steatosis"}
 
 
 def title_of(name: str) -> str:
-    if name in _TITLES:
-        return _TITLES[name]
+    titles = _TITLES.copy()
+    for kind in KINDS:
+        titles |= {kind.score: kind.score_title, kind.band: kind.band_title}
+    if name in titles:
+        return titles[name]
     if known := INDICES.get(name) or VARIABLES.get(name):
         return known.title
     score = name.removesuffix("_band")
-    return f"{title_of(score)} band" if score in _TITLES or score in INDICES else name
+    return f"{title_of(score)} band" if score in INDICES else name
 
 
 def unit_of(name: str) -> str:
-    return VARIABLES[name].unit if name in VARIABLES else _UNITS.get(name, "")
+    units = {"fli": "points, 0 to 100"} | {kind.score: kind.unit for kind in KINDS}
+    return VARIABLES[name].unit if name in VARIABLES else units.get(name, "")

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,35 +13,38 @@ from liverfat.analysis.names import title_of, unit_of
 from liverfat.analysis.rows import UNKNOWN
 from liverfat.analysis.state import State
 from liverfat.core.variables import in_a_sentence
+from liverfat.models.kinds import Definition
+from liverfat.models.registry import KINDS
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Chart, Table, percent_of_whole
 from liverfat.stats.intervals import ratio, wilson
 
 RARE = "(rare labels)"
 
-
-@dataclass(frozen=True)
-class Definition:
-    title: str
-    column: str
-    positive: tuple[str, ...] = ()
-
-
-PROBABILITY = Definition("Calibrated probability", "risk")
-FLI_60 = Definition("FLI ≥ 60", "fli_band", ("severe",))
-ULTRASOUND = Definition("Ultrasound fat ≥ 5%", "qus_grade", ("S1", "S2", "S3"))
-MARS_60 = Definition("MARS FLI ≥ 60", "fli_mars_band", ("severe",))
-MEASURED = Definition("Measured directly", "imaging", ("yes",))
-# The first three of these that a run has are drawn for each group; the CSV has them all.
-_DEFINITIONS = (
-    PROBABILITY,
-    FLI_60,
-    MEASURED,
-    ULTRASOUND,
-    MARS_60,
+PROBABILITY = Definition(
+    "Calibrated probability",
+    "risk",
+    caption="estimated to have {modelled}",
+    sentence="Of the {scored} with FLI+, an estimated {cases} have {modelled}. That adds up each "
+    "person's calibrated probability.",
+)
+_WITH_NO_MODEL = (
+    Definition(
+        "FLI ≥ 60",
+        "fli_band",
+        ("severe",),
+        caption="have an FLI of 60 or more",
+        sentence="The Fatty Liver Index (FLI) is at or above its usual cut-off of 60 in {cases}.",
+    ),
+    Definition(
+        "Measured directly",
+        "imaging",
+        ("yes",),
+        caption="of those measured have steatosis",
+        sentence="Of the {scored} with a reference measurement, {cases} have steatosis "
+        "({measured}).",
+    ),
     Definition("FLI ≥ 30", "fli_band", ("elevated", "severe")),
-    Definition("FLI+ ≥ 30", "fli_plus_band", ("elevated", "severe")),
-    Definition("FLI+ ≥ 60", "fli_plus_band", ("severe",)),
 )
 _COLUMNS = {
     "definition": "What counts as steatosis",
@@ -63,11 +66,17 @@ _UNWEIGHTED = (
 )
 
 
+def all_definitions() -> list[Definition]:
+    """Those with a sentence come first. A group's figure draws the first three that a run has."""
+    found = [PROBABILITY, *_WITH_NO_MODEL, *(each for kind in KINDS for each in kind.definitions)]
+    return sorted(found, key=lambda each: not each.sentence)
+
+
 def prevalence(state: State, control: Disclosure) -> list[Table]:
     """Everyone's table comes first."""
     definitions = [
         each
-        for each in _DEFINITIONS
+        for each in all_definitions()
         if each.column in state.labels or (each is PROBABILITY and control.enough(state.risk()[0]))
     ]
     if not definitions:

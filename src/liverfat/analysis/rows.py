@@ -33,9 +33,10 @@ from liverfat.core.errors import InputError
 from liverfat.core.partition import Bytes, Labels, Problem
 from liverfat.core.variables import ADULT_AGE, REFERENCES, VARIABLES
 from liverfat.indices.criteria import FASTED_HOURS
-from liverfat.indices.logic import FLI_BANDS, Bands, Truth, labelled
+from liverfat.indices.logic import Bands, Truth, labelled
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import QUALIFIERS, inputs_of
+from liverfat.models.registry import KINDS
 from liverfat.scoring.plan import Plan, Scored
 from liverfat.sources.layout import Layout
 
@@ -86,8 +87,9 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
             columns[f"value:{name}"] = codes.encode(score, minors)
     if isinstance(risk := scored.columns.get("steatosis_probability"), np.ndarray):
         columns["risk"] = np.fmax(risk * RISK_SCALE + 0.5, codes.ABSENT).astype(np.int32)
-    if isinstance(mars := scored.columns.get("fli_mars"), np.ndarray):
-        columns["fli_mars_band"] = _category(FLI_BANDS(mars))
+    for kind in KINDS:
+        if kind.bands and isinstance(estimate := scored.columns.get(kind.score), np.ndarray):
+            columns[kind.band] = _category(kind.bands(estimate))
     if set(REFERENCES) & set(present):
         columns["imaging"] = _category(measures.result("imaged_steatosis").unless(minors != 0))
     if "fasting" in present:

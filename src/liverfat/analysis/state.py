@@ -21,11 +21,9 @@ from liverfat.analysis.rows import CHARACTERISTICS, PROBLEMS, RISK_SCALE, UNKNOW
 from liverfat.core.arrays import to_numpy
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Problem
+from liverfat.models.registry import KINDS
 
 MOST_LABELS = 500
-# Characteristics are given by the first two of these that the run has, and prevalence by all.
-BANDINGS = ("fli_band", "fli_plus_band", "qus_grade", "fli_mars_band")
-_OUTCOMES = (*BANDINGS, "imaging")
 _TOGETHER = (("status", "group:sex", "fasted"), ("sld_class", "sld_source"))
 
 Key = tuple[str, ...]
@@ -96,7 +94,7 @@ class State:
         return state
 
     def _count_categories(self, found: dict[str, _Category]) -> None:
-        outcomes = tuple(name for name in _OUTCOMES if name in found)
+        outcomes = tuple(name for name in (*_bandings(), "imaging") if name in found)
         tables = [(group, *outcomes) for group in self.groups] or [outcomes]
         tables += [tuple(name for name in names if name in found) for names in _TOGETHER]
         others = [name for name in found if name and not any(name in each for each in tables)]
@@ -151,7 +149,7 @@ class State:
 
     @property
     def bandings(self) -> list[str]:
-        return [name for name in BANDINGS if name in self.labels][:2]
+        return [name for name in _bandings() if name in self.labels][:2]
 
     @property
     def values(self) -> list[str]:
@@ -234,6 +232,11 @@ class State:
 _Encoded = tuple[
     dict[str, list[str]], list[tuple[Key, dict[str, list[int]]]], list[tuple[str, int, int, bytes]]
 ]
+
+
+def _bandings() -> list[str]:
+    """Characteristics are given by the first two of these that a run has, and prevalence by all."""
+    return ["fli_band", *(kind.band for kind in KINDS)]
 
 
 def _added(rows: Iterable[tuple[str, NDArray[np.int64]]]) -> _Cells:

@@ -10,36 +10,11 @@ from liverfat.analysis.methods import methods
 from liverfat.analysis.rows import SCORED
 from liverfat.analysis.state import State
 from liverfat.models.description import describe
-from liverfat.models.file import kind_of
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings, Table
 from liverfat.scoring.model import Model
 
-# For each definition of steatosis: a caption for its share, and a sentence.
-_WORDING = {
-    prevalence.PROBABILITY: (
-        "estimated to have {modelled}",
-        "Of the {scored} with FLI+, an estimated {cases} have {modelled}. That adds up each "
-        "person's calibrated probability.",
-    ),
-    prevalence.FLI_60: (
-        "have an FLI of 60 or more",
-        "The Fatty Liver Index (FLI) is at or above its usual cut-off of 60 in {cases}.",
-    ),
-    prevalence.MEASURED: (
-        "of those measured have steatosis",
-        "Of the {scored} with a reference measurement, {cases} have steatosis ({measured}).",
-    ),
-    prevalence.ULTRASOUND: (
-        "of those with ultrasound have 5% fat or more",
-        "Of the {scored} with ultrasound, it puts liver fat at 5% or more in {cases}.",
-    ),
-    prevalence.MARS_60: (
-        "of those with a MARS estimate reach 60",
-        "Of the {scored} with a MARS estimate of FLI, it is 60 or more in {cases}.",
-    ),
-}
 _MEASURED = {
     "pdff": "PDFF over 5%",
     "cap": "CAP of 248 dB/m or more",
@@ -67,7 +42,7 @@ def summarise(
     described = [
         describe(
             model,
-            trained_here=kind_of(model) in trained_here,
+            trained_here=model.kind() in trained_here,
             takes_panel=state.fact(f"{model.score_name}_triglycerides") == "panel",
         )
         for model in models
@@ -121,8 +96,11 @@ def _fasting(state: State, control: Disclosure) -> Iterator[str]:
 
 def _how_fatty(overall: Table, findings: Findings, meanings: Mapping[str, str]) -> Iterator[str]:
     rows = overall.frame.set_index("definition")
-    for definition, (caption, sentence) in _WORDING.items():
-        if definition.title in rows.index and pd.notna((row := rows.loc[definition.title]).percent):
+    for definition in prevalence.all_definitions():
+        if not definition.sentence or definition.title not in rows.index:
+            continue
+        caption, sentence = definition.caption, definition.sentence
+        if pd.notna((row := rows.loc[definition.title]).percent):
             interval = f"95% CI {row.percent_low:.1f} to {row.percent_high:.1f}"
             findings.key_figures[f"{caption.format(**meanings)} ({interval})"] = (
                 f"{row.percent:.1f}%"

@@ -23,7 +23,7 @@ def add_commands(subparsers: Any) -> None:
         if handler is simulate:
             return parser
         if handler is train:
-            parser.add_argument("kind", choices=("fli-plus", "mars", "qus"))
+            parser.add_argument("kind", help="the kind of model: fli-plus, mars or qus")
         parser.add_argument(
             "cohort",
             metavar="COHORT",
@@ -142,11 +142,10 @@ def _publish(
     as_json: bool,
 ) -> None:
     from liverfat import storage
-    from liverfat.models import file
     from liverfat.reporting import export
 
     provenance = {"Profile": layout.profile_name, "Input files": str(len(layout.files))}
-    provenance |= {f"Model {name} (SHA-256)": file.digest(each) for name, each in models.items()}
+    provenance |= {f"Model {name} (SHA-256)": each.digest() for name, each in models.items()}
     url = storage.absolute(folder)
     export.write(findings, url, title=title, simulated=layout.simulated, provenance=provenance)
     print(export.to_json(findings).decode() if as_json else export.markdown(findings))
@@ -251,9 +250,10 @@ def _print_inspection(found: dict[str, Any]) -> None:
 
 def simulate(args: Arguments) -> None:
     """Write a synthetic biobank."""
-    from liverfat import config, execution, storage
+    from liverfat import execution, storage
+    from liverfat.core.settings import Cluster
     from liverfat.simulate import write
 
-    with execution.runner(config.Cluster()) as run:
+    with execution.runner(Cluster()) as run:
         write(url := storage.absolute(args.folder), args.participants, args.seed, args.layout, run)
     print(url)

@@ -85,7 +85,7 @@ def _seconds(age: str) -> float:
 
 
 def _store(args: Arguments) -> str:
-    from liverfat.releases.read import store_at
+    from liverfat.config import store_at
 
     return store_at(args.cohort)
 
@@ -235,14 +235,16 @@ def path(args: Arguments) -> None:
 
 def verify(args: Arguments) -> None:
     """Check a release's files against their checksums."""
-    from liverfat import config, execution
+    from liverfat import execution
     from liverfat.releases.drafts import Folder, head_of
     from liverfat.releases.verify import problems
 
     head = head_of(store := _store(args))
     chosen = head.releases if args.all and head.releases else [head.release(args.release, store)]
     damaged = []
-    with execution.runner(config.Cluster()) as run:
+    from liverfat.core.settings import Cluster
+
+    with execution.runner(Cluster()) as run:
         for release in chosen:
             found = problems(Folder(store, release.folder), run)
             print("\n".join(f"{release.name}: {line}" for line in found or ["intact"]))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from liverfat import storage
-from liverfat.config import Cluster
+from liverfat.core.settings import Cluster
 from liverfat.execution.tasks import Runner
 from liverfat.execution.threads import on_threads
 from liverfat.execution.workers import connected

@@ -10,9 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from liverfat import __version__, storage
-from liverfat.config import Cluster
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Unreachable, without_values
+from liverfat.core.settings import Cluster
 from liverfat.execution.progress import progress
 from liverfat.execution.tasks import Item, Result, Runner
 from liverfat.execution.watch import Watch

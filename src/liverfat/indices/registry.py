@@ -15,10 +15,15 @@ from liverfat.indices.logic import FLI_BANDS, Bands
 class Index:
     name: str
     title: str
-    source: str
     measures: Literal["steatosis", "fibrosis", "class"]
+    citation: str
     bands: Bands | None = None
     bands_from_65: Bands | None = None
+
+    @property
+    def source(self) -> str:
+        """Its first author and year, as a sentence cites it."""
+        return f"{self.citation.split()[0]} {self.citation.partition(';')[0][-4:]}"
 
 
 def _three(low: float, high: float) -> Bands:
@@ -28,22 +33,36 @@ def _three(low: float, high: float) -> Bands:
 _TWO = ("low", "high")
 # fmt: off
 _ALL = (
-    Index("fli", "Fatty Liver Index", "Bedogni 2006", "steatosis", FLI_BANDS),
-    Index("hsi", "Hepatic Steatosis Index", "Lee 2010", "steatosis", _three(30, 36)),
-    Index("zju", "ZJU index", "Wang 2015", "steatosis", _three(32, 38)),
-    Index("fsi", "Framingham Steatosis Index", "Long 2016", "steatosis", Bands(_TWO, reach=(23,))),
-    Index("nafld_lfs", "NAFLD liver fat score", "Kotronen 2009", "steatosis",
-          Bands(_TWO, exceed=(-0.640,))),
-    Index("lap", "Lipid accumulation product", "Kahn 2005", "steatosis"),
-    Index("vai", "Visceral adiposity index", "Amato 2010", "steatosis"),
-    Index("tyg", "Triglyceride-glucose index", "Simental-Mendía 2008", "steatosis"),
-    Index("fib4", "FIB-4", "Sterling 2006", "fibrosis", _three(1.30, 2.67), _three(2.0, 2.67)),
-    Index("apri", "AST to platelet ratio index", "Wai 2003", "fibrosis"),
-    Index("nfs", "NAFLD fibrosis score", "Angulo 2007", "fibrosis", _three(-1.455, 0.676),
-          _three(0.12, 0.676)),
-    Index("metabolic_syndrome", "Metabolic syndrome", "IDF 2006", "class"),
-    Index("sld_class", "Steatotic liver disease class", "Rinella 2023", "class"),
-    Index("fibrosis_grade", "Fibrosis grade from stiffness", "by its method", "class"),
+    Index("fli", "Fatty Liver Index", "steatosis",
+          "Bedogni G, Bellentani S, Miglioli L, et al. BMC Gastroenterol 2006;6:33.", FLI_BANDS),
+    Index("hsi", "Hepatic Steatosis Index", "steatosis",
+          "Lee JH, et al. Dig Liver Dis 2010;42:503-508.", _three(30, 36)),
+    Index("zju", "ZJU index", "steatosis",
+          "Wang J, et al. Sci Rep 2015;5:16494.", _three(32, 38)),
+    Index("fsi", "Framingham Steatosis Index", "steatosis",
+          "Long MT, et al. Clin Gastroenterol Hepatol 2016;14:1172-1180.",
+          Bands(_TWO, reach=(23,))),
+    Index("nafld_lfs", "NAFLD liver fat score", "steatosis",
+          "Kotronen A, et al. Gastroenterology 2009;137:865-872.", Bands(_TWO, exceed=(-0.640,))),
+    Index("lap", "Lipid accumulation product", "steatosis",
+          "Kahn HS. BMC Cardiovasc Disord 2005;5:26."),
+    Index("vai", "Visceral adiposity index", "steatosis",
+          "Amato MC, et al. Diabetes Care 2010;33:920-922."),
+    Index("tyg", "Triglyceride-glucose index", "steatosis",
+          "Simental-Mendía LE, et al. Metab Syndr Relat Disord 2008;6:299-304."),
+    Index("fib4", "FIB-4", "fibrosis",
+          "Sterling RK, et al. Hepatology 2006;43:1317-1325.",
+          _three(1.30, 2.67), _three(2.0, 2.67)),
+    Index("apri", "AST to platelet ratio index", "fibrosis",
+          "Wai CT, et al. Hepatology 2003;38:518-526."),
+    Index("nfs", "NAFLD fibrosis score", "fibrosis",
+          "Angulo P, et al. Hepatology 2007;45:846-854.",
+          _three(-1.455, 0.676), _three(0.12, 0.676)),
+    Index("metabolic_syndrome", "Metabolic syndrome", "class",
+          "Alberti KG, Zimmet P, Shaw J. Diabet Med 2006;23:469-480."),
+    Index("sld_class", "Steatotic liver disease class", "class",
+          "Rinella ME, Lazarus JV, Ratziu V, et al. Hepatology 2023;78:1966-1986."),
+    Index("fibrosis_grade", "Fibrosis grade from stiffness", "class", ""),
 )
 # fmt: on
 INDICES = {index.name: index for index in _ALL}

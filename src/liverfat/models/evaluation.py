@@ -10,6 +10,7 @@ from liverfat.core.errors import InputError
 from liverfat.core.partition import Mask
 from liverfat.indices.logic import all_measured
 from liverfat.indices.measures import Measures
+from liverfat.models import registry
 from liverfat.models.description import describe
 from liverfat.models.fli_plus.evaluation.assess import (
     assess,
@@ -21,12 +22,10 @@ from liverfat.models.fli_plus.evaluation.assess import (
 from liverfat.models.fli_plus.evaluation.discrimination import rankings
 from liverfat.models.fli_plus.evaluation.importance import shuffling_losses
 from liverfat.models.fli_plus.evaluation.trial import FLI, Candidate, Trial, band_of, measure_of
+from liverfat.models.fli_plus.kind import FLI_PLUS
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.reference import KNOTS, Reference
-from liverfat.models.mars import evaluation as mars
-from liverfat.models.mars.model import MarsModel
-from liverfat.models.ultrasound import evaluation as ultrasound
-from liverfat.models.ultrasound.model import QusModel
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
 from liverfat.scoring.plan import as_trained, check_model, takes_panel
@@ -49,15 +48,12 @@ def evaluate(cohort: Cohort, models: Mapping[str, Model]) -> Findings:
     findings = _against_reference(cohort, labelled)
     judged = set()
     for label, model in labelled.items():
-        if not isinstance(model, MarsModel | QusModel):
-            continue
-        if model.title in judged:  # Its tables would take the first one's names.
+        judge = registry.named(model.kind()).judge
+        if judge and model.kind() in judged:  # Its tables would take the first one's names.
             findings.notices.append(f"{label} is only ranked. Evaluate it alone for its tables.")
-        elif isinstance(model, MarsModel):
-            findings += mars.judge(cohort, model)
-        else:
-            findings += ultrasound.judge(cohort, model)
-        judged.add(model.title)
+        elif judge:
+            findings += judge(cohort, model)
+        judged.add(model.kind())
     if not findings.tables:
         raise InputError(findings.notices[0])
     layout = cohort.layout
@@ -76,8 +72,8 @@ def _against_reference(cohort: Cohort, models: Mapping[str, Model]) -> Findings:
     needs = [name for model in models.values() for name in model.needs]
     if any(takes_panel(cohort.layout, model) for model in models.values()):
         needs.append("panel_triglycerides")
-    fewest = max(FEWEST_EVALUATED, (cohort.settings.disclosure.limit or 0) + 1)
-    asked = cohort.settings.train.fli_plus and cohort.settings.train.fli_plus.reference
+    fewest = max(FEWEST_EVALUATED, (Disclosure.of(cohort.settings).limit or 0) + 1)
+    asked = FLI_PLUS.options_in(cohort.settings).reference
     for reference in _references(models):
         measure = measure_of(reference)
         if measure in cohort.variables and asked in (None, measure):
@@ -96,7 +92,7 @@ def _against_reference(cohort: Cohort, models: Mapping[str, Model]) -> Findings:
 def _judge(
     cohort: Cohort, models: Mapping[str, Model], imaged: Measures, reference: Reference | None
 ) -> Findings:
-    control = cohort.settings.disclosure
+    control = Disclosure.of(cohort.settings)
     ours = {name: model for name, model in models.items() if isinstance(model, FliPlusModel)}
     given = partial(as_trained, cohort.layout)
     # A model that takes another assay of triglycerides has an FLI of its own, and needs that too.
@@ -123,7 +119,7 @@ def _judge(
     scores = index_scores(cohort, imaged)
     for name, model in models.items():
         scores[name] = np.asarray(model.score(given(model, imaged)).columns[model.score_name])
-        if isinstance(model, QusModel):  # Its own tables give its AUROC in everyone who has it.
+        if registry.named(model.kind()).judge_gives_auroc:
             described[name] = all_measured(scores[name])
     steatosis = band_of(imaged, reference).codes > 0
     findings.tables[1:1] = rankings(steatosis, scores, described, control)

@@ -1,16 +1,15 @@
 """Model files: versioned JSON, checked in full before anything is computed from it."""
 
-import hashlib
+from functools import reduce
 from importlib.resources import files
+from operator import or_
 
 import msgspec
 
 from liverfat import storage
 from liverfat.core import versioned
 from liverfat.core.errors import InputError
-from liverfat.models.fli_plus.model import FliPlusModel
-from liverfat.models.mars.model import MarsModel
-from liverfat.models.ultrasound.model import QusModel
+from liverfat.models.registry import KINDS
 from liverfat.scoring.model import FORMAT_VERSION, Model, Provenance
 
 MAX_BYTES = 16 * 2**20
@@ -25,31 +24,18 @@ def bundled_name(model: Model) -> str | None:
     """The name of the bundled model that this is a copy of, whichever version shipped it."""
 
     def fit(each: Model) -> str:
-        return digest(msgspec.structs.replace(each, provenance=Provenance()))
+        return msgspec.structs.replace(each, provenance=Provenance()).digest()
 
     return next((name for name in bundled() if fit(load(name)) == fit(model)), None)
 
 
-def kind_of(model: Model) -> str:
-    return str(model.__struct_config__.tag)
-
-
-def encode(model: Model) -> bytes:
-    return msgspec.json.encode(model) + b"\n"
-
-
-def digest(model: Model) -> str:
-    """The same for a model and its saved copy, in which a float that was whole is written 1.0."""
-    return hashlib.sha256(encode(decode(encode(model), "The model"))).hexdigest()
-
-
 def save(model: Model, url: str) -> None:
-    storage.write_bytes(storage.absolute(url), encode(model))
+    storage.write_bytes(storage.absolute(url), model.encode())
 
 
 def decode(data: bytes, origin: str) -> Model:
     try:
-        kinds = FliPlusModel | MarsModel | QusModel
+        kinds = reduce(or_, (kind.model for kind in KINDS))
         model: Model = versioned.from_json(data, kinds, "model", FORMAT_VERSION, origin)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(

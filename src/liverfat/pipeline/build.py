@@ -17,6 +17,7 @@ import pyarrow as pa
 from liverfat import __version__, execution, storage
 from liverfat.analysis import rows
 from liverfat.core.variables import REFERENCES
+from liverfat.models.registry import DEFAULT, AnyKind
 from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Stages
@@ -89,13 +90,13 @@ class Build:
     def fingerprint(self, chosen: Chosen) -> str:
         """Equal for two runs that would publish the same release."""
         settings, store = self.layout.settings, self.draft.store
-        control = settings.disclosure
+        control = Disclosure.of(settings)
         shaping = {name: each for name, each in self._settings().items() if name not in _INCIDENTAL}
         used = [
             (each.stored.sha256, each.tabulated or models.has_findings(store, each.stored, control))
             for each in chosen.choices
         ]
-        training = settings.train.retrain, chosen.lacking(settings.train)
+        training = settings.retrain, chosen.lacking(settings)
         return fingerprint(self.layout.fingerprint, shaping, used, training, self._context())
 
     def cohort(self, wanted: list[str] | None = None) -> Cohort:
@@ -117,9 +118,9 @@ class Build:
             self._opened = self.resources.enter_context(opening)
         return self._opened if wanted is None else self._opened.narrowed(wanted)
 
-    def train(self, have: Chosen, due: dict[str, Any], insist: bool) -> Chosen:
+    def train(self, have: Chosen, due: list[AnyKind], insist: bool) -> Chosen:
         # With no reference measure there is nothing to train, and no cause to read every column.
-        futile = due.keys() == {"fli-plus"} and self.layout.variables.isdisjoint(REFERENCES)
+        futile = due == [DEFAULT] and self.layout.variables.isdisjoint(REFERENCES)
         return choose.train(self.read(have)[1] if futile else self.cohort(), have, due, insist)
 
     def read(self, chosen: Chosen) -> tuple[Plan, Cohort]:

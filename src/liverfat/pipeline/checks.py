@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from liverfat import execution
 from liverfat.analysis import rows
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.pipeline import choose
 from liverfat.pipeline.withdraw import is_due, to_withdraw
 from liverfat.releases.drafts import head_of, is_store

@@ -2,14 +2,15 @@
 
 import logging
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from liverfat.config import Settings, Train
 from liverfat.core.errors import InputError
-from liverfat.models import file, training
-from liverfat.models.fli_plus.options import FliPlusOptions
+from liverfat.core.settings import Settings
+from liverfat.models import file
+from liverfat.models.kinds import CannotTrain
+from liverfat.models.registry import DEFAULT, KINDS, AnyKind
 from liverfat.releases import models
 from liverfat.releases.log import Commit, Release, StoredModel
 from liverfat.reporting.findings import Findings
@@ -38,14 +39,10 @@ class Chosen:
     def models(self) -> list[Model]:
         return [choice.model for choice in self.choices]
 
-    def lacking(self, train: Train) -> list[str]:
+    def lacking(self, settings: Settings) -> list[str]:
         """The kinds that have a [train] section and no model yet."""
-        return [kind for kind in _sections(train) if kind not in _kinds(self.choices)]
-
-
-def _sections(train: Train) -> dict[str, Any]:
-    sections = {"fli-plus": train.fli_plus, "mars": train.mars, "qus": train.qus}
-    return {kind: options for kind, options in sections.items() if options}
+        asked = (kind.name for kind in KINDS if kind.asked_in(settings))
+        return [name for name in asked if name not in _kinds(self.choices)]
 
 
 def _kinds(choices: list[Choice]) -> set[str]:
@@ -65,19 +62,22 @@ def _of(head: Commit, release: Release | None) -> list[StoredModel]:
     return [known[name] for name in release.models] if release else []
 
 
-def to_train(settings: Settings, fixed: list[Choice]) -> dict[str, Any]:
-    """The options for each kind of model that the store is to train for itself."""
-    by_default = not settings.models and (settings.scores is None or "fli_plus" in settings.scores)
-    asked = ({"fli-plus": FliPlusOptions()} if by_default else {}) | _sections(settings.train)
-    return {kind: options for kind, options in asked.items() if kind not in _kinds(fixed)}
+def to_train(settings: Settings, fixed: list[Choice]) -> list[AnyKind]:
+    """The kinds of model that the store is to train for itself."""
+    by_default = not settings.models and (
+        settings.scores is None or DEFAULT.score in settings.scores
+    )
+    asked = (kind for kind in KINDS if kind.asked_in(settings) or (kind is DEFAULT and by_default))
+    return [kind for kind in asked if kind.name not in _kinds(fixed)]
 
 
-def kept(head: Commit, wanted: dict[str, Any]) -> list[StoredModel]:
+def kept(head: Commit, settings: Settings, wanted: list[AnyKind]) -> list[StoredModel]:
     """The current release's models of the wanted kinds, if they were trained here."""
+    options = {kind.name: _options_json(kind, settings) for kind in wanted}
     current = _of(head, head.find(None))
-    found = [each for each in current if each.kind in wanted and each.source == models.TRAINED]
+    found = [each for each in current if each.kind in options and each.source == models.TRAINED]
     for each in found:
-        if each.options != _json(wanted[each.kind]):
+        if each.options != options[each.kind]:
             logger.warning(
                 "%s was not trained with the present [train] settings. It stays until --retrain.",
                 each.name,
@@ -93,36 +93,36 @@ def _in_order(choices: list[Choice]) -> list[Choice]:
     return sorted(choices, key=lambda choice: choice.stored.kind)
 
 
-def _json(options: Any) -> str:
-    return msgspec.json.encode(options).decode()
+def _options_json(kind: AnyKind, settings: Settings) -> str:
+    return msgspec.json.encode(kind.options_in(settings)).decode()
 
 
-def due(settings: Settings, have: Chosen, wanted: dict[str, Any]) -> dict[str, Any]:
+def due(settings: Settings, have: Chosen, wanted: list[AnyKind]) -> list[AnyKind]:
     """The wanted kinds that may have to be trained."""
-    settled = _kinds(have.choices) if settings.train.retrain == "on-request" else set()
-    return {kind: options for kind, options in wanted.items() if kind not in settled}
+    settled = _kinds(have.choices) if settings.retrain == "on-request" else set()
+    return [kind for kind in wanted if kind.name not in settled]
 
 
-def train(cohort: Cohort, have: Chosen, kinds: dict[str, Any], insist: bool) -> Chosen:
+def train(cohort: Cohort, have: Chosen, kinds: list[AnyKind], insist: bool) -> Chosen:
     """Train each kind that we do not have, or whose imaged subset has moved on."""
+    settings = cohort.settings
     choices, notices = {each.stored.kind: each for each in have.choices}, []
-    for kind, options in kinds.items():
-        old = choices.get(kind)
-        trainer = training.trainer(kind)
-        if (
-            old
-            and trainer.training_fingerprint(cohort, options) == old.model.provenance.fingerprint
-        ):
+    for kind in kinds:
+        if old := choices.get(kind.name):
+            rows = kind.trainer().training_fingerprint(cohort, kind.options_in(settings))
+            if rows == old.model.provenance.fingerprint:
+                continue
+        try:
+            trained = kind.train(cohort)
+        except CannotTrain as reason:
+            if old or insist or kind.asked_in(settings):
+                raise
+            notices.append(str(reason))
             continue
-        optional = kind == "fli-plus" and not (old or insist or cohort.settings.train.fli_plus)
-        if optional and (reason := trainer.why_not(cohort)):
-            notices.append(reason)
-            continue
-        logger.info("Training %s.", kind)
-        trained = training.train(kind, cohort, options)
-        model = file.decode(file.encode(trained.model), kind)  # As later runs will load it.
-        stored = models.describe(model, models.TRAINED, _json(options))
-        choices[kind] = Choice(model, stored, trained.findings)
+        logger.info("Trained %s.", kind.name)
+        model = file.decode(trained.model.encode(), kind.name)  # As later runs will load it.
+        stored = models.describe(model, models.TRAINED, _options_json(kind, settings))
+        choices[kind.name] = Choice(model, stored, trained.findings)
     return Chosen(_in_order(list(choices.values())), notices)
 
 

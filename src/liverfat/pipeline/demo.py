@@ -3,8 +3,8 @@
 import logging
 
 from liverfat import __version__, execution, simulate, storage
-from liverfat.config import Cluster
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Cluster
 from liverfat.releases.drafts import head_of
 
 logger = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from functools import partial
 from msgspec.structs import replace as changed
 
 from liverfat import storage
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.pipeline import checks, choose, receipts, status
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen
@@ -21,6 +21,7 @@ from liverfat.releases import history, ledger, manifest, reserve
 from liverfat.releases.drafts import Draft, Folder, is_store, receipt_url, transact
 from liverfat.releases.log import Release
 from liverfat.releases.read import store_of
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.sources.identity.withdrawals import read_ids
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,9 @@ def refresh(
                 "There is nothing to retrain, as the cohort file names its `models`. "
                 "Remove that line, or add a [train] section for another kind."
             )
-        chosen = choose.untrained(store, fixed, [] if retrain else choose.kept(head, wanted))
+        chosen = choose.untrained(
+            store, fixed, [] if retrain else choose.kept(head, settings, wanted)
+        )
 
         def unchanged(chosen: Chosen) -> bool:
             if rebuild or not last:
@@ -146,7 +149,7 @@ def _run(
         # The inputs may hold listed people whom no release has had.
         unmatched = outcome.counts.get("unmatched_ids", erased.receipt.unmatched)
         outcome.receipt = changed(erased.receipt, unmatched=unmatched)
-        words = receipts.exact(outcome.receipt, settings.disclosure, receipt_url(store, erased))
+        words = receipts.exact(outcome.receipt, Disclosure.of(settings), receipt_url(store, erased))
         outcome.summary = f"{words}\n\n{outcome.summary}"
     return outcome
 

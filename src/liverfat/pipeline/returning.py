@@ -17,6 +17,7 @@ from liverfat.releases import ledger, search
 from liverfat.releases.drafts import Draft
 from liverfat.releases.log import Withdrawn
 from liverfat.releases.manifest import Damaged
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.sources.cohort import Cohort
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def keep_out(build: Build, chosen: Chosen, confirmed: bool) -> KeptOut:
                 "IDs to the lists, or make sure that they have left the inputs."
             )
 
-        control = cohort.settings.disclosure
+        control = Disclosure.of(cohort.settings)
         confirmation.require(draft, {"missing": missing}, tell, control, confirmed=confirmed)
     unmatched = max(now.unmatched - missing, 0)
     if unmatched and unmatched == now.listed:

@@ -8,10 +8,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from liverfat import config, execution, storage
-from liverfat.config import Settings
+from liverfat import execution, storage
 from liverfat.core import versioned
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Cluster, Settings
 from liverfat.pipeline.withdraw import due_plan
 from liverfat.releases import log, verify
 from liverfat.releases.drafts import Draft, Folder, LogDamaged, receipt_url, signpost_url, survey
@@ -109,7 +109,7 @@ def _is_older(time: str, seconds: float | None) -> bool:
 
 def _damage(folder: Folder) -> list[Problem]:
     try:
-        with execution.runner(config.Cluster()) as run:
+        with execution.runner(Cluster()) as run:
             found = verify.problems(folder, run)
     except Damaged as error:
         found = [str(error)]
@@ -134,7 +134,7 @@ def _unfinished(draft: Draft) -> list[Problem]:
 
 def _behind(settings: Settings, draft: Draft) -> list[Problem]:
     # A monitor must not wait for a cluster.
-    here = msgspec.structs.replace(settings, cluster=config.Cluster())
+    here = msgspec.structs.replace(settings, cluster=Cluster())
     try:
         plan = due_plan(here, read_ids(here.withdrawals, here), draft)
     except InputError as error:

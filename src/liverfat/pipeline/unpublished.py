@@ -22,8 +22,9 @@ from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.exports import Export
 from liverfat.releases.log import Release
 from liverfat.releases.manifest import Damaged, Manifest
-from liverfat.releases.parts import SCORES, Done, placed
+from liverfat.releases.parts import Done, known_scores, placed
 from liverfat.reporting import export
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.sources.cohort import Cohort
 from liverfat.sources.inputs import input_files
@@ -118,10 +119,12 @@ class Unpublished:
     def _is_meant_to_change(self, name: str, last: Manifest) -> bool:
         """Whether the settings or a new version of liverfat, and not the data, take it away."""
         settings, method = self.cohort.settings, self.manifest.method
-        if name not in SCORES:
+        if name not in known_scores():
             unread = name in self.cohort.variables or name not in VARIABLES
             return unread and name not in self._have
-        if name not in self._have and (SCORES[name] or name not in (settings.scores or SCORES)):
+        if name not in self._have and (
+            known_scores()[name] or name not in (settings.scores or known_scores())
+        ):
             return True
         return last.method.scoring_version != method.scoring_version and name != method.main_score
 
@@ -184,7 +187,7 @@ class Unpublished:
         known = {each.name: each for each in self.draft.head.models}
         for model, stored, fresh in self.chosen.choices:
             if fresh or stored.name not in known:
-                models.save(self.draft.store, stored, model, fresh, settings.disclosure)
+                models.save(self.draft.store, stored, model, fresh, Disclosure.of(settings))
                 known[stored.name] = stored
         self.draft.commit(action, models=list(known.values()), **changed)
 

@@ -10,10 +10,10 @@ from functools import partial
 import pyarrow as pa
 from msgspec.structs import replace
 
-from liverfat import config, execution
-from liverfat.config import Settings
+from liverfat import execution
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Fault
+from liverfat.core.settings import Settings, is_bundled
 from liverfat.execution.tasks import Runner
 from liverfat.pipeline import confirmation, receipts
 from liverfat.pipeline.stages import Around, Outcome, directly
@@ -24,6 +24,7 @@ from liverfat.releases.manifest import Damaged
 from liverfat.releases.models import TRAINED
 from liverfat.releases.read import store_of
 from liverfat.releases.search import Found
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.sources.identity.withdrawals import read_ids
 
 logger = logging.getLogger(__name__)
@@ -58,12 +59,12 @@ def withdraw(
     if dry_run:
         plan: Plan = around("withdraw", lambda: survey(store, partial(_plan, settings, listed)))
         receipt = replace(plan.receipt, dry_run=True)
-        return Outcome(summary=receipts.exact(receipt, settings.disclosure), receipt=receipt)
+        return Outcome(summary=receipts.exact(receipt, Disclosure.of(settings)), receipt=receipt)
     erase = partial(_erase, settings, listed, confirm_withdrawals, always=True)
     commit: Commit = around("withdraw", erase)
     assert commit.receipt
     reserve.top_up(store)
-    summary = receipts.exact(commit.receipt, settings.disclosure, receipt_url(store, commit))
+    summary = receipts.exact(commit.receipt, Disclosure.of(settings), receipt_url(store, commit))
     return Outcome(summary=summary, receipt=commit.receipt)
 
 
@@ -123,7 +124,7 @@ def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
     current = head.find(None)
     size = max((each.participants for each in ([current] if current else head.releases)), default=0)
     news = bool(added or found.people)
-    ours = [m for m in head.models if m.source == TRAINED or not config.is_bundled(m.source)]
+    ours = [m for m in head.models if m.source == TRAINED or not is_bundled(m.source)]
     receipt = Receipt(
         time=log.now(),
         listed=found.account.listed,
@@ -163,7 +164,7 @@ def _confirm(settings: Settings, draft: Draft, plan: Plan, confirmed: bool) -> N
             draft,
             {"erased": receipt.erased, "no_longer_listed": receipt.no_longer_listed},
             partial(receipts.consequences, receipt),
-            settings.disclosure,
+            Disclosure.of(settings),
             confirmed=confirmed,
             in_advance=not both,  # Whoever expects one of the two may not expect the other.
         )

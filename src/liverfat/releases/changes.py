@@ -8,7 +8,7 @@ import pandas as pd
 from liverfat.analysis.state import State
 from liverfat.releases.compare import Changes
 from liverfat.releases.manifest import Manifest
-from liverfat.releases.parts import SCORES
+from liverfat.releases.parts import known_scores
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings, Table
 
@@ -81,7 +81,7 @@ def _scores_in_words(changes: Changes, have: Mapping[str, int], control: Disclos
         return control.total(pd.Series([n for key, n in counts.items() if key[0] == score]))
 
     clauses = []
-    for score in SCORES:
+    for score in known_scores():
         changed, moved = people(changes.scores, score), people(changes.moves, score)
         if score not in have and control.enough(changes.lost[score]):
             clauses.append(f"{score} is no longer given")

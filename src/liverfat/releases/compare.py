@@ -18,13 +18,13 @@ from liverfat.core import arrays
 from liverfat.core.partition import Mask
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
+from liverfat.models.registry import KINDS
 from liverfat.releases import inputs
 from liverfat.releases.manifest import Method, Part
-from liverfat.releases.parts import SCORES, Slot, as_batch, scores_in
+from liverfat.releases.parts import Slot, as_batch, known_scores, scores_in
 from liverfat.sources.identity.ids import buckets_of
 
 DATA, MODEL, BOTH = "data", "model", "data and model"
-_BANDS = {name: f"{name}_band" for name in SCORES} | {"qus_fat_percent": "qus_grade"}
 _UNSCORED = "unscored"
 _SCORED, _HAS = "scored", "has:"
 Placed = tuple[Slot, Part]
@@ -54,22 +54,30 @@ class Side:
     parts: list[Placed]
 
 
+def _band_of(score: str) -> str:
+    return next((kind.band for kind in KINDS if kind.score == score), f"{score}_band")
+
+
 def remodelled(before: Method, after: Method) -> list[str]:
     """The scores whose model or formula is not the same in both releases."""
 
     def behind(method: Method, kind: str | None) -> object:
         return method.scoring_version, [each.sha256 for each in method.models if each.kind == kind]
 
-    return [name for name, kind in SCORES.items() if behind(before, kind) != behind(after, kind)]
+    return [
+        name for name, kind in known_scores().items() if behind(before, kind) != behind(after, kind)
+    ]
 
 
 def _read(main: str, placed: Placed) -> pa.Table:
     def wanted(column: str) -> bool:
-        return column in (inputs.DIGEST, *_BANDS.values()) or inputs.tells_known(column)
+        return column in (inputs.DIGEST, *map(_band_of, known_scores())) or inputs.tells_known(
+            column
+        )
 
     slot, part = placed
     slot.verify(part)
-    scores, rows = slot.read_scores([ID, *SCORES]), as_batch(slot.read_rows(wanted))
+    scores, rows = slot.read_scores([ID, *known_scores()]), as_batch(slot.read_rows(wanted))
     columns = {name: scores[name] for name in scores.column_names}
     columns |= {name: rows[name] for name in rows.schema.names if not inputs.tells_known(name)}
     columns |= {_HAS + name: pc.is_valid(scores[name]) for name in scores_in(scores)}
@@ -127,7 +135,7 @@ def _count(old: pa.Table, new: pa.Table, models: Collection[str], same_data: boo
     edited = np.asarray(old[inputs.DIGEST]) != np.asarray(new[inputs.DIGEST])
     for score in set(scores_in(old)) & set(scores_in(new)):
         # The digest covers FLI and the models. For the other indices, anyone's data may be new.
-        own = (edited if score == "fli" or SCORES[score] else everyone) & (not same_data)
+        own = (edited if score == "fli" or known_scores()[score] else everyone) & (not same_data)
         causes = {MODEL: ~own, BOTH: own} if score in models else {DATA: everyone}
         _count_score(changes, score, old, new, causes)
     return changes
@@ -137,7 +145,7 @@ def _count_score(
     changes: Changes, score: str, old: pa.Table, new: pa.Table, causes: dict[str, Mask]
 ) -> None:
     is_class = not pa.types.is_floating(new[score].type)
-    band = score if is_class else _BANDS[score]
+    band = score if is_class else _band_of(score)
     if band in old.column_names and band in new.column_names:
         labels = _labels(old[band]), _labels(new[band])
         for cause, whose in causes.items():

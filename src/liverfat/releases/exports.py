@@ -14,8 +14,6 @@ from msgspec.structs import replace
 
 from liverfat import storage
 from liverfat.execution.tasks import Runner
-from liverfat.models.fli_plus.model import FliPlusModel
-from liverfat.models.ultrasound.model import QusModel
 from liverfat.releases import changes, manifest, models, parts
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
@@ -145,11 +143,7 @@ def census_among(slots: list[Slot], having: list[str], run: Runner, *, whole: bo
 
 def training_of(model: Model, stored: StoredModel, contents: Contents, run: Runner) -> Training:
     """The record of a model that was trained for a release."""
-    having = [model.score_name]
-    if isinstance(model, FliPlusModel):
-        having.append(model.reference.measure)
-    elif isinstance(model, QusModel):
-        having.append("pdff")
+    having = [model.score_name, *model.references]
     return Training(
         census=census_among(contents.slots, having, run, whole=True),
         control=contents.manifest.control,

@@ -18,7 +18,7 @@ TRAINED = "trained"
 
 
 def describe(model: Model, source: str, options: str = "") -> StoredModel:
-    kind, sha256 = file.kind_of(model), file.digest(model)
+    kind, sha256 = model.kind(), model.digest()
     name = f"{kind}-{sha256[:10]}"
     return StoredModel(name=name, kind=kind, sha256=sha256, source=source, options=options)
 
@@ -46,7 +46,7 @@ def shown(findings: Findings) -> Findings:
 def save(
     store: str, stored: StoredModel, model: Model, findings: Findings | None, control: Disclosure
 ) -> None:
-    storage.write_bytes(model_url(store, stored), file.encode(model))
+    storage.write_bytes(model_url(store, stored), model.encode())
     if findings and findings.tables:
         storage.write_bytes(_findings_url(store, stored, control), export.to_json(shown(findings)))
     for name, data in (findings or Findings()).files.items():

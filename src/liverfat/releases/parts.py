@@ -19,6 +19,7 @@ from liverfat.analysis.state import State
 from liverfat.core import arrays
 from liverfat.core.variables import ID
 from liverfat.indices.registry import INDICES
+from liverfat.models.registry import KINDS
 from liverfat.releases import inputs
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Folder
@@ -34,14 +35,10 @@ from liverfat.releases.manifest import (
 from liverfat.scoring.scores_file import opened_by_first
 from liverfat.sources.mapping.tally import Tally
 
-# Each score that a release may have, and the kind of model behind it.
-SCORES: dict[str, str | None] = {
-    "fli": None,
-    "fli_plus": "fli-plus",
-    "fli_mars": "mars",
-    "qus_fat_percent": "qus",
-    **dict.fromkeys(INDICES),
-}
+
+def known_scores() -> dict[str, str | None]:
+    """Each score that a release may have, and the kind of model behind it."""
+    return {"fli": None, **{kind.score: kind.name for kind in KINDS}, **dict.fromkeys(INDICES)}
 
 
 class Done(msgspec.Struct, kw_only=True):
@@ -194,7 +191,7 @@ def as_batch(table: pa.Table) -> pa.RecordBatch:
 
 
 def scores_in(scores: pa.RecordBatch | pa.Table) -> list[str]:
-    return [name for name in scores.schema.names if name in SCORES]
+    return [name for name in scores.schema.names if name in known_scores()]
 
 
 def read_census(slot: Slot, having: Sequence[str] = (), *, whole: bool = True) -> Census:

@@ -1,6 +1,5 @@
 """Reading a store: where a release is, and its scores."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
@@ -8,8 +7,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from liverfat import config, storage
+from liverfat import storage
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import ID
 from liverfat.releases import manifest
 from liverfat.releases.drafts import Folder, head_of
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def store_of(settings: config.Settings) -> str:
+def store_of(settings: Settings) -> str:
     if not settings.store:
         raise InputError(
             'No store is set. Give a cohort file (.toml) with a line such as store = "results".'
@@ -26,35 +26,20 @@ def store_of(settings: config.Settings) -> str:
     return settings.store
 
 
-def store_at(place: str | os.PathLike[str]) -> str:
-    """The store that a cohort file names, or else the store at this path or URI."""
-    name = os.fspath(place)
-    return (
-        store_of(config.load([name])) if name.lower().endswith(".toml") else storage.absolute(name)
-    )
-
-
 def folder_of(store: str, release: str | None = None) -> Folder:
     return Folder(store, head_of(store).release(release, store).folder)
 
 
 def read_scores(
-    store: str | os.PathLike[str],
-    release: str | None = None,
-    *,
-    columns: Sequence[str] | None = None,
+    store: str, release: str | None = None, *, columns: Sequence[str] | None = None
 ) -> "pd.DataFrame":
-    """The scores of the current release, or of a named one, with a row for each participant.
-
-    `store` is a folder, an s3:// URI or a cohort file. `participant_id` is always included.
-    """
-    url = store_at(store)
+    """One whole release, even while the store is changing."""
     while True:
-        folder = folder_of(url, release)
+        folder = folder_of(store, release)
         try:
             return _read(folder, columns).to_pandas()
         except InputError:
-            if folder_of(url, release) == folder:  # Otherwise it was replaced as we read.
+            if folder_of(store, release) == folder:  # Otherwise it was replaced as we read.
                 raise
 
 

@@ -6,7 +6,7 @@ from operator import or_
 
 import pyarrow as pa
 
-from liverfat.config import Settings
+from liverfat.core.settings import Settings
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
 from liverfat.releases import manifest, parts

@@ -19,13 +19,14 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import ceil, floor, log10
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from liverfat.core.partition import Floats, Mask
+from liverfat.core.settings import DisclosureSettings, Settings
 from liverfat.reporting.findings import Findings, Section, Table, plain_rows
 
 if TYPE_CHECKING:
@@ -42,12 +43,12 @@ STATISTIC_DIGITS = 3
 QUANTILE_DIGITS = 4
 
 
-class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The `[disclosure]` settings, and the rules that they set."""
+class Disclosure(DisclosureSettings, frozen=True):
+    """The rules that the `[disclosure]` settings set."""
 
-    enabled: bool = True
-    hide_up_to: Annotated[int, msgspec.Meta(ge=2)] = 10  # Shown, 1 and 2 would round to nobody.
-    individual_points: bool = False
+    @classmethod
+    def of(cls, settings: Settings) -> Disclosure:
+        return cls(*msgspec.structs.astuple(settings.disclosure))
 
     @property
     def limit(self) -> int | None:

@@ -10,10 +10,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from liverfat import execution
-from liverfat.config import Cluster, Settings
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Mask, Partition
+from liverfat.core.settings import Cluster, Settings
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner, in_turn
 from liverfat.scoring.model import Model

@@ -9,14 +9,11 @@ import msgspec
 import numpy as np
 
 from liverfat.core.partition import Floats, Labels, Mask
+from liverfat.core.settings import Record
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
 
 FORMAT_VERSION = 1
-
-
-class Record(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """A part of a model file, or of the settings, that refuses names it does not know."""
 
 
 class Feature(Record, kw_only=True):
@@ -66,6 +63,32 @@ class Model(Record, kw_only=True, tag_field="kind", dict=True):
     provenance: Provenance = msgspec.field(default_factory=Provenance)
     features: list[Feature]
     metrics: dict[str, float | None] = {}  # Out of fold.
+
+    @classmethod
+    def kind(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(self) + b"\n"
+
+    def digest(self) -> str:
+        """The same for a model and its saved copy, in which a whole float is written 1.0."""
+        saved = msgspec.json.decode(self.encode(), type=type(self))
+        return hashlib.sha256(saved.encode()).hexdigest()
+
+    @property
+    def estimates(self) -> str:
+        """What it estimates and its cut-off, as the rest of a sentence that starts with it."""
+        raise NotImplementedError
+
+    @property
+    def meant_for(self) -> str:
+        return "adults"
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The measures of liver fat that people needed in order to train it."""
+        return ()
 
     @property
     def needs(self) -> tuple[str, ...]:

@@ -14,8 +14,6 @@ from liverfat.core.variables import ADULT_AGE, ID, squash
 from liverfat.indices.logic import Truth, at_least
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
-from liverfat.models import file as model_file
-from liverfat.models.description import panel_notice
 from liverfat.scoring import qc
 from liverfat.scoring.model import Model
 from liverfat.sources.layout import Layout, digest
@@ -71,7 +69,7 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        models = list(map(model_file.digest, self.models))
+        models = [model.digest() for model in self.models]
         return digest(SCORING_VERSION, models, self.indices, self.constants, self.on_panel)
 
 
@@ -112,6 +110,14 @@ def takes_panel(layout: Layout, model: Model) -> bool:
     return trained_on_panel and "triglycerides" in model.inputs and has_second_assay(layout)
 
 
+def panel_notice(model: Model) -> str:
+    return (
+        f"{model.title} is given the chemistry panel's triglycerides, the assay that it was "
+        "trained on. FLI and the other indices keep the cohort's usual triglycerides, so they may "
+        "cover other people."
+    )
+
+
 def as_trained(layout: Layout, model: Model, measures: Measures) -> Measures:
     """Some people as a model is given them. They must have been read with `panel_triglycerides`."""
     return measures.with_panel_triglycerides() if takes_panel(layout, model) else measures
@@ -137,8 +143,8 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
     for name in scores or ():
         if name not in INDICES and name not in modelled:
             raise InputError(
-                f"There is no score {name}. Choose from {', '.join(INDICES)}; fli_plus, fli_mars "
-                "and qus_fat_percent each need a model."
+                f"There is no score {name}. Choose from {', '.join(INDICES)}. Others, such as "
+                "fli_plus, need a model."
             )
         if gaps.get(name) == [_METHOD]:
             raise InputError(STATE_THE_METHOD)
@@ -165,7 +171,7 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
             f"The cohort lacks {', '.join(few)}, so metabolic_syndrome is known only where the "
             "other inputs settle it. Those people are no fair sample: take no share among them."
         )
-    ordered = tuple(sorted(models, key=model_file.kind_of))
+    ordered = tuple(sorted(models, key=lambda model: model.kind()))
     on_panel = [model for model in ordered if takes_panel(layout, model)]
     notices += map(panel_notice, on_panel)
     constants: Constants = {

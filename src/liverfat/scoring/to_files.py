@@ -15,9 +15,9 @@ from typing import Any
 import pyarrow as pa
 
 from liverfat import execution, storage
-from liverfat.config import Cluster
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Partition
+from liverfat.core.settings import Cluster
 from liverfat.scoring.plan import Plan, refuse_unscored, score_partition
 from liverfat.scoring.scores_file import csv_bytes, opened_by_first
 from liverfat.sources.cohort import Cohort, Piece, open_cohort

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from liverfat import storage
-from liverfat.config import Settings
+from liverfat import execution, storage
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Partition
+from liverfat.core.settings import Cluster, Settings
 from liverfat.execution.tasks import Result, Runner, in_turn
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
@@ -246,6 +246,20 @@ def open_cohort(
             open_cohort, run=run, wanted=wanted, scratch=scratch, withdrawn=withdrawn, only=only
         )
         yield Cohort(layout, run, pieces, staged.matches, reopen, found)
+
+
+@contextmanager
+def opened(layout: Layout, wanted: Sequence[str] | None = None) -> Iterator[Cohort]:
+    """A cohort with no store, on the cluster that its settings name if it has scratch space."""
+    cluster, scratch = layout.settings.cluster, layout.settings.scratch
+    if cluster.has_scheduler and not scratch:
+        log.info("Working on this machine: a cluster needs `scratch`, a folder that it can reach.")
+        cluster = Cluster(threads=cluster.threads)
+    with (
+        execution.runner(cluster, [file.url for file in layout.files]) as run,
+        open_cohort(layout, run, wanted=wanted, scratch=scratch) as cohort,
+    ):
+        yield cohort
 
 
 def table_cohort(table: Any, settings: Settings | None = None) -> Cohort:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from liverfat import storage
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import squash
 from liverfat.sources import files, notes
 from liverfat.sources.formats import open_source

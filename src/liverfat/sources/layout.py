@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 from liverfat.sources.formats.base import Source
 from liverfat.sources.formats.sheets import Memory

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from liverfat.config import Settings, convert
+from liverfat.core.settings import Settings, convert
 from liverfat.indices.measures import Measures
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.models.fli_plus.training import train

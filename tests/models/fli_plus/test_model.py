@@ -53,7 +53,7 @@ def test_a_person_outside_the_training_range_is_scored_and_noted(model):
 
 
 def test_scores_are_the_same_for_any_split_and_after_saving(model):
-    whole, saved = scores(model, TABLE).columns, file.decode(file.encode(model), "the test")
+    whole, saved = scores(model, TABLE).columns, file.decode(model.encode(), "the test")
     parts = [
         scores(saved, TABLE[start:stop]).columns for start, stop in [(0, 1), (1, 77), (77, 600)]
     ]
@@ -62,7 +62,7 @@ def test_scores_are_the_same_for_any_split_and_after_saving(model):
 
 
 def damaged(model, path, value):
-    whole = part = json.loads(file.encode(model))
+    whole = part = json.loads(model.encode())
     for step in path[:-1]:
         part = part[step]
     part[path[-1]] = value
@@ -95,7 +95,7 @@ def test_a_damaged_file_is_refused(model, path, value):
 
 @given(st.data())
 def test_any_changed_file_is_refused_or_stays_on_the_scale(model, data):
-    path, part = [], json.loads(file.encode(model))
+    path, part = [], json.loads(model.encode())
     while isinstance(part, dict | list) and part:
         keys = list(part) if isinstance(part, dict) else range(len(part))
         path.append(data.draw(st.sampled_from(keys if path else ["predictor", "calibration"])))

@@ -8,7 +8,7 @@ from liverfat import config
 from liverfat.execution.tasks import in_turn
 from liverfat.indices.measures import Measures
 from liverfat.models import file
-from liverfat.models.fli_plus.training import train
+from liverfat.models.fli_plus.kind import FLI_PLUS
 from liverfat.sources.cohort import open_cohort
 from liverfat.sources.layout import survey
 
@@ -18,7 +18,7 @@ def test_the_cohort_file_trains_the_bundled_model_and_it_beats_fli(nhanes):
     settings = config.load([Path(__file__).parents[3] / "flows" / "nhanes-cap.toml"])
     settings.inputs = [str(nhanes.resolve())]
     with open_cohort(survey(settings), in_turn) as cohort:
-        fresh, bundled = train(cohort, settings.train.fli_plus).model, file.load("nhanes-cap")
+        fresh, bundled = FLI_PLUS.train(cohort).model, file.load("nhanes-cap")
         people = Measures(cohort.gather(bundled.needs, having=["fli"]))
     assert fresh.provenance.fingerprint == bundled.provenance.fingerprint
     ours, theirs = (model.score(people).columns["fli_plus"] for model in (fresh, bundled))

@@ -8,11 +8,11 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from liverfat.core.errors import InputError
-from liverfat.models import file
 from liverfat.models.fli_plus.options import FEATURE_SETS, FliPlusOptions
-from liverfat.models.fli_plus.training import training_fingerprint, why_not
+from liverfat.models.fli_plus.training import training_fingerprint
 from liverfat.models.fli_plus.training.fitting import Examples, cross_validate
 from liverfat.models.fli_plus.training.subset import subset
+from liverfat.models.kinds import CannotTrain
 from liverfat.stats.calibration import calibration_slope
 
 SMALL = people(400, seed=3)
@@ -134,13 +134,12 @@ def test_the_fingerprint_follows_the_imaged_rows_alone(study, model):
     ],
 )
 def test_a_cohort_that_cannot_train_is_refused_with_the_reason(table, reason):
-    assert reason in why_not(cohort(table))
-    with pytest.raises(InputError, match=reason):
+    with pytest.raises(CannotTrain, match=reason):
         trained(table)
 
 
-def test_a_cohort_that_can_train_has_no_reason_not_to():
-    assert why_not(cohort(SMALL[:200])) is None
+def test_200_imaged_adults_are_enough():
+    assert trained(SMALL[:200]).model.provenance.participants == 200
 
 
 @pytest.mark.parametrize(
@@ -162,7 +161,7 @@ def test_wrong_options_are_refused(options, reason):
 
 
 def test_the_model_file_is_small_and_holds_nobodys_extreme(study, model):
-    assert len(file.encode(model)) < 100_000
+    assert len(model.encode()) < 100_000
     imaged = study.dropna(subset="pdff_percent")
     ggt = next(feature for feature in model.features if feature.name == "ggt")
     assert imaged.ggt.min() < ggt.low < imaged.ggt.quantile(0.01)

@@ -79,7 +79,7 @@ def test_the_text_states_the_units_and_who_it_is_for():
     ],
 )
 def test_a_damaged_file_is_refused(damage):
-    raw = msgspec.json.decode(file.encode(TAIWAN))
+    raw = msgspec.json.decode(TAIWAN.encode())
     assert file.decode(msgspec.json.encode(raw), "copy") == TAIWAN
     damage(raw)
     with pytest.raises(InputError, match="copy is damaged"):

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from liverfat import simulate
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.models import file
 from liverfat.models.mars.evaluation import judge
 from liverfat.models.mars.options import MarsOptions
@@ -67,7 +67,7 @@ def frames(findings):
 
 def scores(model, table):
     cohort = cohort_of(table)
-    plan = make_plan(cohort.layout, [file.decode(file.encode(model), "saved")], scores=[])
+    plan = make_plan(cohort.layout, [file.decode(model.encode(), "saved")], scores=[])
     return score_partition(cohort.gather(plan.inputs), plan).batch().to_pandas()
 
 
@@ -230,7 +230,7 @@ def test_a_few_unusual_people_leave_no_trace(limit):
     table.loc[100 : 99 + limit, ["site", "waist_cm"]] = "St Kilda", 140
     table.loc[200, "sleep"] = 7777
     trained = fit(table, disclosure=Disclosure(hide_up_to=limit))
-    exported = file.encode(trained.model) + export.to_json(
+    exported = trained.model.encode() + export.to_json(
         type(trained.findings)(**vars(trained.findings) | {"files": {}})
     )
     assert b"Kilda" not in exported and b"7777" not in exported

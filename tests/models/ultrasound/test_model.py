@@ -119,7 +119,7 @@ def test_the_estimator_finds_rs_thresholds_and_saves_as_a_model():
     assert CompoundRegressor(thresholds=np.array([0.8, 99])).fit(X, y).thresholds_ == (0.8, 99)
     fitted = CompoundRegressor().fit(X, y)
     assert np.sqrt(np.mean((fitted.predict(X) - y) ** 2)) == pytest.approx(5.475068)
-    saved = file.decode(file.encode(fitted.to_model()), "qus.json")
+    saved = file.decode(fitted.to_model().encode(), "qus.json")
     assert (score(saved, *X.T.to_numpy()).columns["qus_fat_percent"] == fitted.predict(X)).all()
 
 

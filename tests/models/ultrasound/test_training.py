@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from models.ultrasound.studies import frame, study
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.models.ultrasound.evaluation import judge
 from liverfat.models.ultrasound.options import QusOptions
 from liverfat.models.ultrasound.training import train, training_fingerprint

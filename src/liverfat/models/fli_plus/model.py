@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from liverfat.core.partition import Floats
+from liverfat.core.settings import Record
 from liverfat.core.variables import REFERENCES, VARIABLES
 from liverfat.indices.logic import FLI_BANDS
 from liverfat.indices.measures import Measures
@@ -16,10 +17,11 @@ from liverfat.indices.registry import FORMULAS
 from liverfat.models.fli_plus.options import Recipe
 from liverfat.models.fli_plus.reference import Reference
 from liverfat.models.fli_plus.trees import Forest
-from liverfat.scoring.model import Model, Record, Scores
+from liverfat.scoring.model import Model, Scores
 
 INTERVAL_LEVEL = 0.9
 GRID = np.arange(101.0)
+_DEVICES = {"pdff": "MRI liver fat (PDFF)", "cap": "FibroScan's controlled attenuation (CAP)"}
 
 Finite = Annotated[float, Meta(gt=-1e100, lt=1e100)]
 
@@ -125,6 +127,15 @@ class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
             raise ValueError("a feature is not a number that FLI+ can use")
         if any(f.name in VARIABLES and f.unit != VARIABLES[f.name].unit for f in self.features):
             raise ValueError("a feature is not in the unit that liverfat holds it in")
+
+    @property
+    def estimates(self) -> str:
+        device, definition = _DEVICES[self.reference.measure], self.reference.definition
+        return f"gives FLI+, which estimates {device}, and takes steatosis to be {definition}"
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return (self.reference.measure,)
 
     @property
     def needs(self) -> tuple[str, ...]:

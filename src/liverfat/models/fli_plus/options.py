@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from liverfat.scoring.model import Record
+from liverfat.core.settings import Record
 
 Recipe = Literal["tuned", "paper"]
 Knots = tuple[float, float, float, float]

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats
+from liverfat.core.settings import Record
 from liverfat.core.variables import VARIABLES
 from liverfat.indices.logic import REFERENCE_BANDS, Bands
 from liverfat.models.fli_plus.options import Knots
-from liverfat.scoring.model import Record
 
 Measure = Literal["pdff", "cap"]
 SCALE = (0, 30, 60, 100)

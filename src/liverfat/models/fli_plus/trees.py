@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from liverfat.core.partition import Floats
+from liverfat.core.settings import Record
 from liverfat.models.fli_plus.tree_kernel import GROUP, STEPS, Grid, Program, add_trees
-from liverfat.scoring.model import Record
 
 MAX_DEPTH = 4
 MAX_TREES = 5000

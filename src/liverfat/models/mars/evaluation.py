@@ -76,7 +76,7 @@ def accuracy(control: Disclosure, title: str, fli: Floats, estimates: Columns) -
 
 def judge(cohort: Cohort, model: MarsModel) -> Findings:
     """The model's accuracy in those of its population who have FLI, and the model itself."""
-    control, who = cohort.settings.disclosure, model.population.text
+    control, who = Disclosure.of(cohort.settings), model.population.text
     people = Measures(cohort.gather([*model.needs, "fli"]))
     estimate = np.asarray(model.score(people).columns[model.score_name])
     both = ~np.isnan(estimate + people["fli"])

@@ -10,11 +10,12 @@ import numpy as np
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Mask
+from liverfat.core.settings import Record
 from liverfat.core.variables import RATIO_TITLES, VARIABLES, Unit
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import CONSTANTS, FORMULAS
 from liverfat.models.mars.basis import Shape, hinge
-from liverfat.scoring.model import Feature, Model, Record, Scores
+from liverfat.scoring.model import Feature, Model, Scores
 
 # The formulas that may be predictors.
 RATIOS = {name: RATIO_TITLES[name] for name in ("ast_alt", "alt_ast", "ast_platelets")}
@@ -149,6 +150,14 @@ class MarsModel(Model, kw_only=True, tag="mars"):
                 raise ValueError(f"a term does not suit the variable {factor.variable}")
         if self.population.ages[0] > self.population.ages[1]:
             raise ValueError("the population's ages are the wrong way round")
+
+    @property
+    def estimates(self) -> str:
+        return "is a MARS equation that estimates FLI, not measured fat, with FLI's cut-off of 60"
+
+    @property
+    def meant_for(self) -> str:
+        return self.population.text
 
     @property
     def needs(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from liverfat.scoring.model import Record
+from liverfat.core.settings import Record
 
 Degree = Annotated[int, Meta(ge=1, le=4)]
 Terms = Annotated[int, Meta(ge=1, le=100)]

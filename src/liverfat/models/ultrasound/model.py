@@ -6,11 +6,12 @@ from typing import ClassVar, Literal, Protocol
 import numpy as np
 
 from liverfat.core.partition import Floats, Mask
+from liverfat.core.settings import Record
 from liverfat.core.variables import VARIABLES
 from liverfat.indices.logic import STEATOSIS_GRADES, at_least
 from liverfat.indices.measures import Measures
 from liverfat.reporting.disclosure import training_range
-from liverfat.scoring.model import Feature, Model, Record, Scores
+from liverfat.scoring.model import Feature, Model, Scores
 
 INPUTS = ("attenuation", "backscatter")
 # Far past any value that survives clipping to 100%, and far short of overflow.
@@ -100,6 +101,16 @@ class QusModel(Model, kw_only=True, tag="qus"):
             raise ValueError("the exponential may use only attenuation and backscatter")
         if not all(map(isfinite, curve.thresholds.values())):
             raise ValueError("the thresholds must be finite")
+
+    @property
+    def estimates(self) -> str:
+        return (
+            "estimates MRI liver fat (PDFF) from ultrasound, and takes steatosis to be 5% or more"
+        )
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return ("pdff",)
 
     def score(self, measures: Measures) -> Scores:
         fat = percent(self.curve(measures))

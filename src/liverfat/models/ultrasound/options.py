@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from liverfat.core.settings import Record
 from liverfat.core.variables import VARIABLES
-from liverfat.scoring.model import Record
 
 PAPER_THRESHOLDS = (0.84, 105.0)
 # First value, last value and step.

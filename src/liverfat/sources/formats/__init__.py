@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.sources.formats import parquet, sheets, text, transport
 from liverfat.sources.formats.base import MAX_COLUMNS, Source
 from liverfat.storage import File, compression

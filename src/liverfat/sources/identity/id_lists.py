@@ -8,8 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from liverfat import storage
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, squash
 from liverfat.sources import files, notes
 from liverfat.sources.formats import format_of, open_source, sheets, text

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from liverfat.config import Settings
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Mask
+from liverfat.core.settings import Settings
 from liverfat.sources.formats.base import BATCH_ROWS
 from liverfat.sources.identity import ids as spelling
 from liverfat.sources.identity.id_forms import Form, near_misses

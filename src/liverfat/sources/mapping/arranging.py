@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, VARIABLES
 from liverfat.sources.formats.sheets import Memory
 from liverfat.sources.mapping import advice

@@ -9,9 +9,9 @@ from typing import cast
 
 import pyarrow as pa
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Problem
+from liverfat.core.settings import Settings
 from liverfat.core.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import cells, fields

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import VARIABLES, squash
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import formula, glimpse, profile

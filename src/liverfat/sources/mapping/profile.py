@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from liverfat import config
 from liverfat.core.errors import InputError
-from liverfat.scoring.model import Record
+from liverfat.core.settings import Record, convert, is_bundled
+from liverfat.storage.toml import read_toml
 
 Code = bool | int | float | str
 StiffnessMethod = Literal["fibroscan", "shear-wave"]
@@ -89,7 +89,7 @@ class Profile(Record, kw_only=True):
 def rule(raw: Any, name: str, base: Rule | None = None) -> Rule:
     """A rule from its TOML form. One that names no new column adjusts `base`."""
     given = raw if isinstance(raw, dict) else {"column": raw}
-    parsed = config.convert(given, Rule, f"The column setting {name}")
+    parsed = convert(given, Rule, f"The column setting {name}")
     if base is None:
         return parsed
     if parsed.formula or parsed.repeats or not set(parsed.references) <= set(base.references):
@@ -109,8 +109,8 @@ def _bundled(name: str) -> Profile:
 
 
 def load(name: str) -> Profile:
-    if not config.is_bundled(name):
-        return config.convert(config.read_toml(name), Profile, name)
+    if not is_bundled(name):
+        return convert(read_toml(name), Profile, name)
     if name not in bundled():
         raise InputError(
             f"There is no profile {name}. Give a path, or one of: {', '.join(bundled())}."

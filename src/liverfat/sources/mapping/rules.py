@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from liverfat.config import Settings
 from liverfat.core.errors import InputError
+from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, VARIABLES, squash
 from liverfat.indices.registry import CONSTANTS, FORMULAS
 from liverfat.sources.mapping.names import setting_name
@@ -41,9 +41,6 @@ def _declared(settings: Settings) -> dict[str, Any]:
         elif key in FORMULAS or key in CONSTANTS:
             raise InputError(f"[columns] {key}: liverfat computes that itself. Use another name.")
         declared[key] = raw
-    qus = settings.train.qus
-    if qus and qus.test_column:
-        declared.setdefault(qus.test_column, qus.test_column)
     return declared
 
 

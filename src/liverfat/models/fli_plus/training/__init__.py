@@ -1,5 +1,5 @@
 """Training FLI+ on a cohort's imaged subset."""
 
-from liverfat.models.fli_plus.training.run import train, training_fingerprint, why_not
+from liverfat.models.fli_plus.training.run import train, training_fingerprint
 
-__all__ = ["train", "training_fingerprint", "why_not"]
+__all__ = ["train", "training_fingerprint"]

@@ -13,9 +13,9 @@ from liverfat.models.fli_plus.evaluation.trial import FLI, Candidate, Trial, tit
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.models.fli_plus.training.fitting import cross_validate
-from liverfat.models.fli_plus.training.subset import CannotTrainError, subset
-from liverfat.models.trained import Trained, provenance
-from liverfat.reporting.disclosure import training_range
+from liverfat.models.fli_plus.training.subset import subset
+from liverfat.models.kinds import Trained, provenance
+from liverfat.reporting.disclosure import Disclosure, training_range
 from liverfat.scoring.model import Feature
 from liverfat.sources.cohort import Cohort
 
@@ -25,15 +25,6 @@ _RECIPES = {
     "tuned": "a ridge-penalised cubic in each feature plus {} boosted trees of depth 3",
     "paper": "{} boosted trees of depth 3 on the log of the target",
 }
-
-
-def why_not(cohort: Cohort) -> str | None:
-    """Why FLI+ cannot be trained on this cohort, if it cannot."""
-    try:
-        training_fingerprint(cohort, cohort.settings.train.fli_plus or FliPlusOptions())
-    except CannotTrainError as error:
-        return str(error)
-    return None
 
 
 def training_fingerprint(cohort: Cohort, options: FliPlusOptions) -> str:
@@ -47,7 +38,11 @@ def train(cohort: Cohort, options: FliPlusOptions) -> Trained:
 
 
 def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
-    imaged, control, name = subset(cohort, options), cohort.settings.disclosure, FliPlusModel.title
+    imaged, control, name = (
+        subset(cohort, options),
+        Disclosure.of(cohort.settings),
+        FliPlusModel.title,
+    )
     people, features = imaged.people, imaged.features
     notices = []
     if imaged.left_out:

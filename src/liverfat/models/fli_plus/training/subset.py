@@ -15,16 +15,13 @@ from liverfat.models.fli_plus.options import FEATURE_SETS, FliPlusOptions
 from liverfat.models.fli_plus.reference import KNOTS, Reference
 from liverfat.models.fli_plus.training.fitting import Examples
 from liverfat.models.fli_plus.trees import MAX_FEATURES
+from liverfat.models.kinds import CannotTrain
 from liverfat.sources.cohort import Cohort
 
 # Below these, the tails of the interval and the probability's curve are mostly noise.
 FEWEST_IMAGED = 200
 FEWEST_EACH_SIDE = 25
 FEWEST_WITH_FEATURE = 25
-
-
-class CannotTrainError(InputError):
-    """The cohort has no imaged subset to learn from. The settings may be right."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ def check_features(cohort: Cohort, names: list[str]) -> None:
 def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Reference]:
     """By PDFF if there are enough of those, and otherwise by CAP."""
     if gaps := lacking("fli", cohort.variables):
-        raise CannotTrainError(
+        raise CannotTrain(
             f"FLI+ needs FLI, and the cohort lacks {', '.join(gaps)}. Name it under [columns]."
         )
     wanted = [options.reference] if options.reference else list(KNOTS)
@@ -79,11 +76,11 @@ def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Referenc
             return people, reference
         found.append(measure.upper())
     if not found:
-        raise CannotTrainError(
+        raise CannotTrain(
             f"The cohort has no {' or '.join(wanted).upper().replace('OR', 'or')} column to train "
             "FLI+ on. Name one under [columns], or use a trained model such as nhanes-cap."
         )
-    raise CannotTrainError(
+    raise CannotTrain(
         f"Too few adults with FLI were imaged by {' or '.join(found)} to train FLI+. It needs "
         f"{FEWEST_IMAGED}, with at least {FEWEST_EACH_SIDE} who have steatosis and as many who do "
         "not. Add imaged participants, or use a trained model such as nhanes-cap."

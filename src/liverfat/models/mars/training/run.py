@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats
+from liverfat.models.kinds import Trained, provenance
 from liverfat.models.mars.basis import Hinge, significant
 from liverfat.models.mars.evaluation import accuracy, explain, metrics
 from liverfat.models.mars.knots import decimals_for
@@ -23,7 +24,7 @@ from liverfat.models.mars.pruning import Fit
 from liverfat.models.mars.training import evidence
 from liverfat.models.mars.training.sample import Sample, draw_sample
 from liverfat.models.mars.training.search import KNOT_DIGITS, Fitter, Setting, validate
-from liverfat.models.trained import Trained, provenance
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.sources.cohort import Cohort
 from liverfat.stats.agreement import rmse
@@ -38,7 +39,7 @@ def training_fingerprint(cohort: Cohort, options: MarsOptions) -> str:
 
 
 def train(cohort: Cohort, options: MarsOptions) -> Trained:
-    sample, control = draw_sample(cohort, options), cohort.settings.disclosure
+    sample, control = draw_sample(cohort, options), Disclosure.of(cohort.settings)
     for notice in sample.notices:
         log.warning(notice)
     for name in dict.fromkeys(sample.thinned):
@@ -104,7 +105,7 @@ def _against_linear(gain: Estimate) -> str:
 
 
 def _methods(cohort: Cohort, sample: Sample, options: MarsOptions, best: Setting) -> str:
-    control, kept = cohort.settings.disclosure, len(sample.fli)
+    control, kept = Disclosure.of(cohort.settings), len(sample.fli)
     with_fli = control.total(pd.Series([kept, sample.with_fli - kept]))
     labels = ", ".join(each.label for each in sample.predictors)
     return (

@@ -18,6 +18,7 @@ from liverfat.models.mars.training.predictors import (
     check_values,
     default_names,
 )
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.model import fingerprint
 from liverfat.sources.cohort import Cohort
 
@@ -84,7 +85,7 @@ def draw_sample(cohort: Cohort, options: MarsOptions) -> Sample:
         names = [name for name in names if name not in sparse]
         notices.append(f"MARS leaves out {', '.join(sparse)}, known for under half of the people.")
 
-    control = cohort.settings.disclosure
+    control = Disclosure.of(cohort.settings)
     support = control.support
     rows = np.all([known[name] for name in names], axis=0)
     coded = {name: found[0] for name in names if (found := categories(people, name))}

@@ -93,7 +93,7 @@ def assess(
 
 def judge(cohort: Cohort, model: QusModel) -> Findings:
     """A saved model, its two parts and the vendor's figure against the cohort's PDFF."""
-    control, prefix = cohort.settings.disclosure, "qus_saved"
+    control, prefix = Disclosure.of(cohort.settings), "qus_saved"
     if not cohort.variables.issuperset(PAIRED):
         return Findings()
     people = gather_pairs(cohort)

@@ -4,7 +4,7 @@ import numpy as np
 
 from liverfat.core.errors import InputError
 from liverfat.indices.measures import Measures
-from liverfat.models.trained import Trained, provenance
+from liverfat.models.kinds import Trained, provenance
 from liverfat.models.ultrasound.compound import Grid
 from liverfat.models.ultrasound.evaluation.accuracy import EVERYONE
 from liverfat.models.ultrasound.evaluation.assess import assess, fingerprint_of
@@ -16,6 +16,7 @@ from liverfat.models.ultrasound.options import QusOptions
 from liverfat.models.ultrasound.training import evidence
 from liverfat.models.ultrasound.training.screening import comparable, screening
 from liverfat.models.ultrasound.training.study import FEWEST_TRAINING, read_pairs, split
+from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.sources.cohort import Cohort
 
@@ -31,7 +32,7 @@ def training_fingerprint(cohort: Cohort, options: QusOptions) -> str:
 
 
 def train(cohort: Cohort, options: QusOptions) -> Trained:
-    control = cohort.settings.disclosure
+    control = Disclosure.of(cohort.settings)
     with cohort.for_training() as study:
         people = read_pairs(study, options)
         training, test = split(people, options)

@@ -1,0 +1,97 @@
+"""Every setting of a cohort file, with its default. `config` reads the file."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, field
+
+from liverfat.core.errors import InputError
+
+Positive = Annotated[int, Meta(ge=1)]
+Visit = Annotated[int, Meta(ge=0)]
+Parsed = TypeVar("Parsed")
+
+
+class Record(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A part of the settings, or of a model file, that refuses names it does not know."""
+
+
+class Visits(Record, kw_only=True):
+    """Which visit each kind of measurement is taken from, in a biobank that has several."""
+
+    blood: Visit = 0
+    body: Visit = 0
+    scan: Visit = 2
+    training_body: Visit | None = None
+
+
+class Cluster(Record, kw_only=True):
+    address: str | None = None
+    scheduler_file: str | None = None
+    tls_ca_file: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    wait_seconds: Annotated[float, Meta(gt=0)] = 120
+    threads: Positive | None = None
+
+    @property
+    def has_scheduler(self) -> bool:
+        return bool(self.address or self.scheduler_file)
+
+
+class Summaries(Record, kw_only=True):
+    by: list[str] = []
+    cuts: dict[str, list[float]] = {}
+
+
+class DisclosureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    enabled: bool = True
+    hide_up_to: Annotated[int, Meta(ge=2)] = 10  # Shown, 1 and 2 would round to nobody.
+    individual_points: bool = False
+
+
+class Settings(Record, kw_only=True):
+    inputs: list[str] = []
+    store: str | None = None
+    scratch: str | None = None
+    profile: str | None = None
+    models: list[str] = []
+    scores: list[str] | None = None
+    withdrawals: list[str] = []
+    schedule: str | None = None
+    schedule_timezone: str | None = None
+    keep_releases: Positive | None = None
+    max_loss_percent: Annotated[float, Meta(ge=0, le=100)] = 10
+    partition_rows: Positive = 500_000
+    ast_upper_limit: Annotated[float, Meta(gt=0)] = 40
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: dict[str, Any] = {}
+    where: dict[str, Any] = {}
+    visits: Visits = field(default_factory=Visits)
+    train: dict[str, Any] = {}  # `retrain`, and a table for each kind of model that is trained.
+    cluster: Cluster = field(default_factory=Cluster)
+    summaries: Summaries = field(default_factory=Summaries)
+    disclosure: DisclosureSettings = field(default_factory=DisclosureSettings)
+
+    @property
+    def retrain(self) -> str:
+        return str(self.train.get("retrain", "on-request"))
+
+
+def convert(raw: Any, shape: type[Parsed], origin: str) -> Parsed:
+    """Check settings against their shape, naming `origin` and the setting at fault."""
+    try:
+        return msgspec.convert(raw, shape)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("Object contains unknown field", "unknown setting")
+        cause = cause.replace(" - at `$.", " at `")
+        raise InputError(f"{origin}: {cause}. docs/settings.md lists every setting.") from None
+
+
+def is_bundled(name: str) -> bool:
+    """Whether a model or profile is given by name, like `nhanes-cap`, and not by path."""
+    return re.fullmatch(r"[\w-]+", name) is not None

@@ -1,0 +1,31 @@
+"""FLI+ in the registry of kinds."""
+
+from liverfat.models.fli_plus.model import FliPlusModel
+from liverfat.models.fli_plus.options import FliPlusOptions
+from liverfat.models.kinds import Definition, Kind, Trainer
+
+
+def _trainer() -> Trainer[FliPlusOptions]:
+    from liverfat.models.fli_plus import training
+
+    return training
+
+
+FLI_PLUS = Kind(
+    model=FliPlusModel,
+    options=FliPlusOptions,
+    trainer=_trainer,
+    judge=None,  # `evaluate` judges it beside FLI, on the same people.
+    score_title="FLI+",
+    unit="points, 0 to 100",
+    band="fli_plus_band",
+    band_title="FLI+ band",
+    definitions=(
+        Definition("FLI+ ≥ 30", "fli_plus_band", ("elevated", "severe")),
+        Definition("FLI+ ≥ 60", "fli_plus_band", ("severe",)),
+    ),
+    method="Liver fat was predicted with FLI+ (Asaturyan 2022), and the prevalence of steatosis "
+    "was estimated as the mean of its calibrated probabilities.",
+    citation="Asaturyan HA, et al. Improving the accuracy of fatty liver index to reflect liver "
+    "fat content with predictive regression modelling. PLOS ONE, 2022.",
+)

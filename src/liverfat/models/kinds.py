@@ -1,0 +1,117 @@
+"""What a kind of model offers, so that nothing outside its package need know it by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import msgspec
+
+from liverfat import __version__
+from liverfat.core.errors import InputError
+from liverfat.core.settings import Record, Settings, convert
+from liverfat.indices.logic import Bands
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model, Provenance
+from liverfat.scoring.plan import has_second_assay
+from liverfat.sources.cohort import Cohort
+
+Fitted = TypeVar("Fitted", bound=Model)
+Options = TypeVar("Options", bound=Record)
+GivenOptions = TypeVar("GivenOptions", bound=Record, contravariant=True)
+
+
+class CannotTrain(InputError):
+    """The cohort has too little to learn from. The settings may be right."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A fitted `model`, and the out-of-fold `findings` that are the evidence for it."""
+
+    model: Model
+    findings: Findings
+
+
+class Trainer(Protocol[GivenOptions]):
+    def train(self, cohort: Cohort, options: GivenOptions) -> Trained: ...
+
+    def training_fingerprint(self, cohort: Cohort, options: GivenOptions) -> str:
+        """The `provenance.fingerprint` that training would give, without the fitting."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A way to count steatosis: the people whose label in `column` is one of `positive`.
+
+    One with a `sentence` is told in the report's opening, where `caption` follows its share.
+    """
+
+    title: str
+    column: str
+    positive: tuple[str, ...] = ()
+    caption: str = ""
+    sentence: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind(Generic[Fitted, Options]):
+    model: type[Fitted]
+    options: type[Options]  # Its table under [train].
+    # These two import their code when called, as that takes seconds and scoring needs neither.
+    trainer: Callable[[], Trainer[Options]]
+    judge: Callable[[Cohort, Fitted], Findings] | None
+    judge_gives_auroc: bool = False  # For everyone scored, so no ranking may be for nearly them.
+    own_columns: Callable[[Options], list[str]] = lambda _: []  # The user's, that options name.
+
+    # How summaries show its score, which runs from 0 to 100.
+    score_title: str
+    unit: str
+    bin_width: int = 5
+    band: str
+    band_title: str
+    bands: Bands | None = None  # For a model whose scores come with no band.
+    definitions: tuple[Definition, ...] = ()
+    method: str
+    citation: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.model.kind()
+
+    @property
+    def section(self) -> str:
+        return self.name.replace("-", "_")
+
+    @property
+    def score(self) -> str:
+        return self.model.score_name
+
+    def asked_in(self, settings: Settings) -> bool:
+        return settings.train.get(self.section) is not None
+
+    def options_in(self, settings: Settings, origin: str = "Settings") -> Options:
+        given = settings.train.get(self.section) or {}
+        return convert(given, self.options, f"{origin}, under [train.{self.section}]")
+
+    def train(self, cohort: Cohort) -> Trained:
+        from threadpoolctl import threadpool_limits
+
+        trainer = self.trainer()  # First, as the limit reaches only libraries that are loaded.
+        # Fits already run side by side, and sums split between threads differ in their last bits.
+        with threadpool_limits(1):
+            return trainer.train(cohort, self.options_in(cohort.settings))
+
+
+def provenance(cohort: Cohort, participants: int, fingerprint: str, reference: str) -> Provenance:
+    control = Disclosure.of(cohort.settings)
+    on_panel = "panel_triglycerides" in cohort.variables and not has_second_assay(cohort.layout)
+    return Provenance(
+        liverfat_version=__version__,
+        simulated=cohort.simulated,
+        participants=None if control.hides(participants) else control.size(participants),
+        triglyceride_assay="panel" if on_panel else msgspec.UNSET,
+        fingerprint=fingerprint,
+        reference_column=cohort.column_of(reference),
+        visits=cohort.visits,
+    )
