@@ -21,7 +21,8 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
     from liverfat.analysis.state import State
     from liverfat.models import file
     from liverfat.releases.manifest import Summing
-    from liverfat.scoring.plan import make_plan, score_partition
+    from liverfat.scoring.plan import make_plan
+    from liverfat.scoring.scored import score_partition
     from liverfat.scoring.scores_file import opened_by_first
     from liverfat.sources.cohort import open_cohort
     from liverfat.sources.layout import survey

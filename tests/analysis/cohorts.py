@@ -7,7 +7,8 @@ from liverfat.analysis.state import State
 from liverfat.analysis.summary import summarise
 from liverfat.core.settings import Settings, convert
 from liverfat.reporting.disclosure import Disclosure
-from liverfat.scoring.plan import make_plan, score_partition
+from liverfat.scoring.plan import make_plan
+from liverfat.scoring.scored import score_partition
 from liverfat.sources.cohort import table_cohort
 from liverfat.sources.mapping.tally import Tally
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from liverfat.core.partition import Labels
 from liverfat.indices.logic import Truth, all_measured, labelled
-from liverfat.scoring.plan import Column, Scored
+from liverfat.scoring.scored import Column, Scored
 
 UNCLASSIFIED = "unclassified"
 # fmt: off

@@ -37,7 +37,8 @@ from liverfat.indices.logic import Bands, Truth, labelled
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import QUALIFIERS, inputs_of
 from liverfat.models.registry import KINDS
-from liverfat.scoring.plan import Plan, Scored
+from liverfat.scoring.plan import Plan
+from liverfat.scoring.scored import Scored
 from liverfat.sources.layout import Layout
 
 VERSION = 4  # Raise it when the rows or the state change, so that stored ones are not reused.

@@ -27,7 +27,8 @@ from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.manifest import Manifest, Method, fingerprint
 from liverfat.releases.parts import Batch, Done, Slot
 from liverfat.reporting.disclosure import Disclosure
-from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored, score_partition
+from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored
+from liverfat.scoring.scored import score_partition
 from liverfat.sources.cohort import Cohort, Piece, open_cohort
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.tally import Tally

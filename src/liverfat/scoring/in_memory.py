@@ -17,7 +17,8 @@ from liverfat.core.settings import Cluster, Settings
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner, in_turn
 from liverfat.scoring.model import Model
-from liverfat.scoring.plan import Plan, make_plan, score_partition
+from liverfat.scoring.plan import Plan, make_plan
+from liverfat.scoring.scored import score_partition
 from liverfat.scoring.scores_file import plain
 from liverfat.scoring.to_files import Outcome, settle
 from liverfat.sources.cohort import Piece, open_cohort

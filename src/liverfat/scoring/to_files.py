@@ -18,7 +18,8 @@ from liverfat import execution, storage
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Partition
 from liverfat.core.settings import Cluster
-from liverfat.scoring.plan import Plan, refuse_unscored, score_partition
+from liverfat.scoring.plan import Plan, refuse_unscored
+from liverfat.scoring.scored import score_partition
 from liverfat.scoring.scores_file import csv_bytes, opened_by_first
 from liverfat.sources.cohort import Cohort, Piece, open_cohort
 from liverfat.sources.layout import Layout

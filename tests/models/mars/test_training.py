@@ -16,7 +16,8 @@ from liverfat.models.mars.options import MarsOptions
 from liverfat.models.mars.training import train, training_fingerprint
 from liverfat.reporting import export
 from liverfat.reporting.disclosure import Disclosure
-from liverfat.scoring.plan import make_plan, score_partition
+from liverfat.scoring.plan import make_plan
+from liverfat.scoring.scored import score_partition
 from liverfat.sources.cohort import table_cohort
 
 EXTRAS = {"sleep": "sleep", "site": "site", "haemoglobin": {"column": "hb", "unit": "g/dL"}}

@@ -1,0 +1,92 @@
+"""The one function that scores a partition, and its result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from liverfat.core import arrays
+from liverfat.core.partition import Floats, Labels, Mask, Partition
+from liverfat.core.variables import ADULT_AGE, ID
+from liverfat.indices.logic import Truth, at_least
+from liverfat.indices.measures import Measures
+from liverfat.scoring import qc
+from liverfat.scoring.plan import Plan
+
+_UNRELIABLE_IQR = 30
+
+Column = Floats | Labels | Truth
+
+
+@dataclass(frozen=True)
+class Scored:
+    plan: Plan
+    measures: Measures
+    columns: dict[str, Column]
+    qc: pa.DictionaryArray
+
+    @property
+    def scored(self) -> Mask:
+        return ~qc.unknown(self.columns[self.plan.main])
+
+    def batch(self) -> pa.RecordBatch:
+        """The scores table. Numbers are narrowed to float32 here, after every band is decided."""
+        columns = [self.measures.people.ids, *map(_to_arrow, self.columns.values()), self.qc]
+        return pa.RecordBatch.from_arrays(columns, [ID, *self.columns, "qc"])
+
+
+def _to_arrow(column: Column) -> pa.Array:
+    if isinstance(column, Labels):
+        return arrays.labels(*column)
+    if isinstance(column, Truth):
+        return arrays.to_arrow(column.yes, column.known)
+    narrowed = column.astype(np.float32)
+    return arrays.to_arrow(narrowed, ~np.isnan(narrowed))
+
+
+def _without_minors(
+    columns: dict[str, Column], notes: qc.Notes, minors: Mask
+) -> tuple[dict[str, Column], qc.Notes]:
+    def blank(column: Column) -> Column:
+        if isinstance(column, Truth):
+            return column.unless(minors)
+        if isinstance(column, Labels):
+            return Labels(np.where(minors, -1, column.codes), column.names)
+        return np.where(minors, np.nan, column)
+
+    adults = {texts: np.where(minors, 0, codes) for texts, codes in notes.items()}
+    blanked = {name: blank(column) for name, column in columns.items()}
+    return blanked, adults | qc.flags({f"under {ADULT_AGE}": minors})
+
+
+def _index_columns(measures: Measures, name: str) -> dict[str, Column]:
+    columns = {name: measures.result(name)}
+    if band := measures.band(name):
+        columns[f"{name}_band"] = band
+    if name == "sld_class":
+        columns["sld_source"] = measures.result("sld_source")
+    return columns
+
+
+def score_partition(people: Partition, plan: Plan) -> Scored:
+    measures = Measures(people, plan.constants)
+    problems = {name: people.problems[name] for name in plan.inputs if name in people.problems}
+    notes = qc.input_notes(measures, problems, (*plan.indices, *plan.needs), plan.main)
+    if "pregnant" in plan.inputs:
+        notes = qc.flags({"pregnant": measures.pregnant}) | notes
+    # FLI's columns come first, then the models', and then the other indices'.
+    columns = _index_columns(measures, "fli") if "fli" in plan.indices else {}
+    for model in plan.models:
+        on_panel = model.score_name in plan.on_panel
+        scores = model.score(measures.with_panel_triglycerides() if on_panel else measures)
+        columns |= scores.columns
+        notes |= qc.flags(scores.notes)
+    for name in plan.indices:
+        if name not in columns:
+            columns |= _index_columns(measures, name)
+    if "fibrosis_grade" in plan.indices:
+        is_spread = at_least(measures["stiffness_iqr"], _UNRELIABLE_IQR).yes
+        notes |= qc.flags({"stiffness unreliable": is_spread & ~np.isnan(measures["stiffness"])})
+    if measures.minors.any():
+        columns, notes = _without_minors(columns, notes, measures.minors)
+    return Scored(plan, measures, columns, qc.combine(notes, len(people)))
