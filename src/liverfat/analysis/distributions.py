@@ -42,8 +42,9 @@ def _spread(safe: pd.DataFrame) -> list[str]:
     def cell(median: float, lower: float, upper: float) -> str:
         if np.isnan(median):
             return "–"
-        whole = abs(median) >= 100 or not any(each % 1 > 0 for each in (median, lower, upper))
-        places = 0 if whole else 1 if abs(median) >= 10 else 2
+        places = 1 if abs(median) >= 10 else 2
+        if abs(median) >= 100 or not any(each % 1 > 0 for each in (median, lower, upper)):
+            places = 0
         ends = "" if np.isnan(lower) else f" ({lower:.{places}f} to {upper:.{places}f})"
         return f"{median:.{places}f}{ends}"
 
@@ -51,22 +52,22 @@ def _spread(safe: pd.DataFrame) -> list[str]:
 
 
 def _bin_widths() -> dict[str, int]:
-    """The bins' edges are fixed, so they say nothing about anyone."""
+    """The width of each score's bins. It is fixed, so that no edge is a participant's value."""
     return {"fli": 5} | {kind.score: kind.bin_width for kind in KINDS}
 
 
 def _bins(state: State, control: Disclosure, name: str) -> Iterator[tuple[str, int, int, int]]:
-    """A sparse bin joins the next, or the last one would locate the highest person."""
+    """A score's bins. Sparse ones are merged, so that none places a few people's scores."""
     values, counts = state.distribution(name)
     label, everyone = f"{title_of(name)} ({unit_of(name)})", int(counts.sum())
-    start = before = 0
+    start = below_start = 0
     for edge in range(_bin_widths()[name], 100, _bin_widths()[name]):
         below = int(counts[values < edge].sum())
-        if control.allows_edge(below - before, everyone - below):
-            yield label, start, edge, below - before
-            start, before = edge, below
+        if control.allows_edge(below - below_start, everyone - below):
+            yield label, start, edge, below - below_start
+            start, below_start = edge, below
     if start:
-        yield label, start, 100, everyone - before
+        yield label, start, 100, everyone - below_start
 
 
 def _histograms(state: State, control: Disclosure) -> Iterator[Table]:
@@ -234,8 +235,8 @@ def _agreement(state: State, control: Disclosure) -> Iterator[Table]:
 
 def _characteristics(state: State, control: Disclosure) -> Iterator[Table]:
     for by in state.bandings:
-        bands = {"all": (), **{band: (by, band) for band in state.labels[by][1:]}}
-        bands["unscored"] = (by, UNKNOWN)
+        each_band = {band: (by, band) for band in state.labels[by][1:]}
+        bands = {"all": (), **each_band, "unscored": (by, UNKNOWN)}
         rows = [
             (name, unit_of(name), band, *_quartiles(state, control, name, *key))
             for name in state.values
@@ -244,6 +245,7 @@ def _characteristics(state: State, control: Disclosure) -> Iterator[Table]:
         ]
         frame = pd.DataFrame(rows, columns=["variable", "unit", "band", *_QUARTILE_COLUMNS])
         everyone = frame.groupby("variable")["participants"].transform("first")
+        # A reader can subtract a band from `all`, so those outside it must not be few either.
         frame["others"] = (everyone - frame["participants"]).mask(frame["band"] == "all")
         yield control.table(
             f"characteristics_by_{by}",

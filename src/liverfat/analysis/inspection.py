@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from liverfat.core.partition import Bytes, Floats, Mask, Partition, Problem
+from liverfat.core.partition import Floats, Partition, Problem
 from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, VARIABLES, squash
 from liverfat.indices.registry import INDICES, lacking
@@ -23,34 +23,29 @@ from liverfat.sources.mapping.binding import numbers
 from liverfat.sources.mapping.rules import rules_of
 from liverfat.sources.mapping.tally import ColumnFault
 
+# For each variable, the people at each rounded value, and under "all", "known" and "faulty".
 Counts = dict[str, Counter[float | str]]
 
-# Dropping these bits of a float32 leaves a median within 0.05%, from counts alone.
+# Values are counted, not kept. Without these last bits of a float32, a median is within 0.05%.
 _DROPPED_BITS = 13
-_UNKNOWN = 1  # No value rounds to this.
 
 
-def _rounded(values: Floats, problems: Bytes) -> tuple[NDArray[np.uint32], Mask]:
-    """The bits of each value, and who has a fault in place of one."""
-    bits = values.astype(np.float32).view(np.uint32)
-    rounded = (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS
-    faulty = (problems == Problem.IMPLAUSIBLE.value) | (problems == Problem.UNREADABLE.value)
-    return np.where(np.isnan(values), _UNKNOWN, rounded), faulty
+def _rounded(values: Floats) -> NDArray[np.float32]:
+    """Each value to 11 significant bits, so that there are few distinct values to count."""
+    bits, half = values.astype(np.float32).view(np.uint32), 1 << (_DROPPED_BITS - 1)
+    return (((bits + half) >> _DROPPED_BITS) << _DROPPED_BITS).view(np.float32)
 
 
 def _count(batches: Iterator[Partition]) -> Counts:
-    """For each variable, how many people have each rounded value, and each problem."""
     found: Counts = {}
     for people in batches:
         for name, values in people.values.items():
-            rounded, faulty = _rounded(values, people.problems_of(name))
-            keys, counts = np.unique(rounded, return_counts=True)
-            keys, counts = keys[keys != _UNKNOWN].view(np.float32), counts[keys != _UNKNOWN]
+            known, problems = values[~np.isnan(values)], people.problems_of(name)
+            faulty = (problems == Problem.IMPLAUSIBLE) | (problems == Problem.UNREADABLE)
+            rounded, counts = np.unique(_rounded(known), return_counts=True)
             counter = found.setdefault(name, Counter())
-            counter.update(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
-            counter.update(
-                all=len(values), known=int(counts.sum()), faulty=int(np.count_nonzero(faulty))
-            )
+            counter.update(dict(zip(rounded.tolist(), counts.tolist(), strict=True)))
+            counter.update(all=len(values), known=len(known), faulty=int(faulty.sum()))
         for name, texts in people.texts.items():
             found.setdefault(name, Counter()).update(
                 all=len(texts), known=len(texts) - texts.null_count
@@ -66,6 +61,7 @@ def _median(counts: Counter[float | str]) -> float:
 
 
 def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str) -> dict[str, Any]:
+    """One variable's row: where it was read from, and how complete it is."""
     origins = layout.origins([name])
     own = [
         key
@@ -75,8 +71,8 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
     fields = [part.fields[key] for part in layout.parts for key in own if key in part.fields]
     units = [unit.label for each in numbers(fields) for unit in each.units]
     variable = VARIABLES.get(name)
-    # The median of a few people is one person's value.
     is_number = name not in layout.recipe.texts and not (variable and variable.levels)
+    # The median of a few people is one person's value, so it is left out.
     has_median = is_number and Disclosure.of(layout.settings).allows_quantile(counts["known"], 0.5)
     return {
         "variable": name,
@@ -92,7 +88,7 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
 
 
 def _read_what_can_be(layout: Layout) -> tuple[Layout, list[Counts], list[dict[str, Any]]]:
-    """The layout with every fault that reading finds, the other variables' counts, and matches."""
+    """Count the variables' values. A column that cannot be read joins the layout's faults."""
     cannot_be_joined = ID in layout.faults and len(layout.parts) > 1
     while (readable := _readable(layout)) and not cannot_be_joined:
         try:

@@ -32,8 +32,8 @@ def participant_flow(state: State, flow: Mapping[str, int], control: Disclosure)
         counts = [*sexes, "participants"]
         frame.loc[0, counts] = [control.total(frame[column][1:]) for column in counts]
         note += (
-            f" Rows about {control.limit} people or fewer are left out. If they hold no more than "
-            "that between them, so are their people from the number read."
+            f" Rows about {control.limit} people or fewer are left out. If those rows add up to "
+            "no more than that, their people are left out of the number read too."
         )
     return control.table(
         "participant_flow",
