@@ -19,12 +19,12 @@ PARTS = 100
 # The same tasks and artifact as a refresh, around no work.
 _EMPTY_FLOW = """
 from liverfat import flows
-from liverfat.pipeline.stages import Outcome
+from liverfat.pipeline.stages import JobOutcome
 
 def nothing(settings, around, **options):
     for stage in "check withdraw read train score compare summarise publish".split():
         around(stage, lambda: None)
-    return Outcome(summary="")
+    return JobOutcome(summary="")
 
 flows.refreshing.refresh = nothing
 with flows.server():

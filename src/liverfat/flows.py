@@ -41,7 +41,7 @@ from liverfat.pipeline import receipts
 from liverfat.pipeline import refresh as refreshing
 from liverfat.pipeline import withdraw as withdrawing
 from liverfat.pipeline.confirmation import Unconfirmed
-from liverfat.pipeline.stages import Outcome, Result
+from liverfat.pipeline.stages import JobOutcome, Result
 from liverfat.releases.manifest import fingerprint
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.storage.signals import Stopped, end_soon
@@ -90,7 +90,7 @@ def _logging_to_prefect() -> Iterator[None]:
         ours.removeHandler(handler)
 
 
-def _artifact(outcome: Outcome, control: Disclosure) -> str:
+def _artifact(outcome: JobOutcome, control: Disclosure) -> str:
     paragraphs, rest = [], outcome.summary
     if outcome.receipt:  # The summary then opens with a paragraph of exact counts.
         paragraphs, rest = (
@@ -111,8 +111,8 @@ def _in_person(confirmed: bool) -> bool:
     return confirmed
 
 
-def _run(name: str, cohort: str, job: Callable[..., Outcome], confirmed: bool) -> Outcome:
-    def whole() -> Outcome:
+def _run(name: str, cohort: str, job: Callable[..., JobOutcome], confirmed: bool) -> JobOutcome:
+    def whole() -> JobOutcome:
         settings = config.load([cohort])
         outcome = job(settings, confirm_withdrawals=_in_person(confirmed), around=_as_task)
         create_markdown_artifact(

@@ -44,9 +44,9 @@ class Biobank:
     listed: list | None = None
     tables: dict = field(default_factory=dict)
 
-    def fill(self, table, parts):
-        size = len(table) // parts
-        for number in range(parts):
+    def fill(self, table, files):
+        size = len(table) // files
+        for number in range(files):
             self.put(number, table[number * size : (number + 1) * size])
         return self
 

@@ -7,7 +7,7 @@ import signal
 
 from liverfat import config
 from liverfat.pipeline import refresh, withdraw
-from liverfat.releases import log, parts
+from liverfat.releases import log, partitions
 from liverfat.reporting import page
 
 # Forked from a process that has done the imports and nothing else.
@@ -34,8 +34,8 @@ def _die_after(module, name, calls):
 def _main(job, cohort, environment, killed_at, barriers):
     os.environ.update(environment)
     page.render = lambda *_, **__: ""
-    if killed_at == "second part":
-        _die_after(parts, "write", 2)
+    if killed_at == "second partition":
+        _die_after(partitions, "write", 2)
     if killed_at == "commit":
         _die_after(log, "append", 1)
 

@@ -18,18 +18,18 @@ STEPS = st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 299)), min_s
 def play(bank, steps):
     bank.fill(EVERYONE[:300], 3).refresh()
     for turn, (action, number) in enumerate(steps):
-        part = sorted(bank.tables)[number % len(bank.tables)]
+        export_file = sorted(bank.tables)[number % len(bank.tables)]
         newcomers = EVERYONE[300 + 50 * turn :][:50]
         if action == "edit":
-            bank.edit(part, by=1.0)
+            bank.edit(export_file, by=1.0)
         elif action == "add" and number % 2:
-            bank.put(part, pa.concat_tables([newcomers, bank.tables[part]]))
+            bank.put(export_file, pa.concat_tables([newcomers, bank.tables[export_file]]))
         elif action == "add":
             bank.put(10 + turn, newcomers)
         elif action == "remove" and number % 2 and len(bank.tables) > 1:
-            bank.remove(part)
+            bank.remove(export_file)
         elif action == "remove":
-            bank.put(part, bank.tables[part][3:])
+            bank.put(export_file, bank.tables[export_file][3:])
         elif action in ("list", "withdraw"):
             bank.list_withdrawn({*(bank.listed or []), FIRST_ID + number})
             if action == "withdraw":

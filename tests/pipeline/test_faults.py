@@ -16,7 +16,7 @@ from s3 import Seaweed, new_bucket
 
 from liverfat.core.faults import Fault, Unreachable
 from liverfat.execution.tasks import in_turn
-from liverfat.releases import history, log, parts, reserve
+from liverfat.releases import history, log, partitions, reserve
 from liverfat.releases.read import folder_of
 from liverfat.releases.verify import problems
 from liverfat.storage import local
@@ -38,8 +38,8 @@ def assert_whole(bank, scores):
 def test_the_driver_is_killed_at_each_stage(anywhere):
     anywhere.extra = "[cluster]\nthreads = 1"
     anywhere.refresh()
-    left_to_score = {"second part": 2, "compare": 0, "summarise": 0, "publish": 0}
-    for stage in [*STAGES, "second part"]:
+    left_to_score = {"second partition": 2, "compare": 0, "summarise": 0, "publish": 0}
+    for stage in [*STAGES, "second partition"]:
         before = anywhere.scores()
         edit_all(anywhere)
         driver.kill("refresh", anywhere.file, at=stage)
@@ -55,7 +55,7 @@ def test_the_driver_is_killed_at_each_stage(anywhere):
     anywhere.assert_tidy()
 
 
-@pytest.mark.parametrize("at", ["second part", "commit"])
+@pytest.mark.parametrize("at", ["second partition", "commit"])
 def test_a_withdrawal_is_killed_and_repeated(anywhere, at):
     if anywhere.store.startswith("s3://"):
         anywhere.store = f"{new_bucket(versioned=True)}/store"
@@ -209,7 +209,7 @@ def seaweed(tmp_path_factory, monkeypatch):
 
 
 def test_s3_stops_in_mid_run_and_starts_again_and_then_fills(bank, seaweed, monkeypatch):
-    write, calls = parts.write, itertools.count()
+    write, calls = partitions.write, itertools.count()
 
     def stop_before_the_third(*arguments):
         if next(calls) == 2:
@@ -220,7 +220,7 @@ def test_s3_stops_in_mid_run_and_starts_again_and_then_fills(bank, seaweed, monk
     bank.refresh()
     before = bank.scores()
     edit_all(bank)
-    monkeypatch.setattr(parts, "write", stop_before_the_third)
+    monkeypatch.setattr(partitions, "write", stop_before_the_third)
     with pytest.raises(Unreachable):
         bank.refresh()
 

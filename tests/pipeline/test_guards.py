@@ -147,14 +147,14 @@ def test_the_ledger_counts_as_one_that_kept_the_ids_would(lists):
         before = now
 
 
-def rename(bank, new_id, parts):
-    for number in parts:
+def rename(bank, new_id, files):
+    for number in files:
         table = bank.tables[number]
         bank.put(number, table.set_column(0, ID, pa.array(map(new_id, table[ID].to_pylist()))))
 
 
 @pytest.mark.parametrize(
-    ("new_id", "parts", "cause"),
+    ("new_id", "files", "cause"),
     [
         (lambda old: old + 10**10, [1], "were whole numbers of 9 characters"),
         (lambda old: old + 10**6, [0, 1, 2, 3], "new to the store"),
@@ -163,11 +163,11 @@ def rename(bank, new_id, parts):
     ],
     ids=["longer in one file", "renumbered", "prefixed", "padded"],
 )
-def test_the_withdrawn_cannot_come_back_under_other_ids(bank, new_id, parts, cause):
+def test_the_withdrawn_cannot_come_back_under_other_ids(bank, new_id, files, cause):
     bank.refresh()
     bank.list_withdrawn([GONE])
     bank.withdraw()
-    rename(bank, new_id, parts)
+    rename(bank, new_id, files)
     with pytest.raises(InputError, match=cause):  # Neither option was given for this.
         bank.refresh(allow_loss=True, confirm_withdrawals=True)
     with pytest.raises(InputError, match=cause):

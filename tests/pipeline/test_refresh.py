@@ -58,7 +58,7 @@ def test_only_what_changed_is_scored_again(anywhere):
     assert len(read_scores(anywhere.store, "r1", columns=["fli"]).columns) == 2
 
 
-def test_reused_parts_take_no_more_disk(bank):
+def test_reused_partitions_take_no_more_disk(bank):
     first = bank.refresh()
     bank.edit(0)
     second = bank.refresh()
@@ -125,14 +125,14 @@ def test_a_store_may_lie_inside_the_inputs_or_around_them(bank, store):
     assert bank.refresh().published and not bank.refresh().published
 
 
-def test_an_interrupted_run_keeps_its_sound_parts(bank):
+def test_an_interrupted_run_keeps_its_sound_partitions(bank):
     def interrupt():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         bank.refresh(around=at_stage("publish", interrupt))
-    (part,) = Path(bank.store).glob("releases/*/scores/part-00001.parquet")
-    part.write_bytes(bytes(part.stat().st_size))
+    (file,) = Path(bank.store).glob("releases/*/scores/part-00001.parquet")
+    file.write_bytes(bytes(file.stat().st_size))
 
     assert bank.refresh().counts["partitions_scored"] == 1
     bank.assert_equals_rebuild()

@@ -1,4 +1,4 @@
-"""The loss guard, and what a refresh does about damaged parts."""
+"""The loss guard, and what a refresh does about damaged partitions."""
 
 from pathlib import Path
 
@@ -31,8 +31,8 @@ def with_every_input(bank):
     return bank.fill(table.set_column(0, ID, pa.array(IDS)), 4)
 
 
-def lose(bank, part, count=100):
-    bank.put(part, bank.tables[part][count:])
+def lose(bank, export_file, count=100):
+    bank.put(export_file, bank.tables[export_file][count:])
 
 
 def test_losing_over_a_tenth_needs_the_users_word(bank):
@@ -51,9 +51,9 @@ def test_renamed_columns_stop_the_refresh_and_every_loss_is_counted(either):
     with_every_input(either).refresh()
     scores, columns = either.scores(), ["ast_u_l", "alt_u_l", "urate_umol_l"]
     ast = [table["ast_u_l"].drop_null().length() for table in either.tables.values()]
-    for part in (1, 2, 3):
-        table = either.tables[part]
-        either.put(part, table.rename_columns({name: f"x{name[::-1]}" for name in columns}))
+    for export_file in (1, 2, 3):
+        table = either.tables[export_file]
+        either.put(export_file, table.rename_columns({name: f"x{name[::-1]}" for name in columns}))
     with pytest.raises(InputError) as refusal:
         either.refresh()
 
@@ -83,8 +83,8 @@ def test_the_sentence_covers_every_score(bank):
 @slow
 def test_a_column_that_is_gone_from_every_file_is_a_loss(bank):
     with_every_input(bank).refresh()
-    for part, table in list(bank.tables.items()):
-        bank.put(part, table.drop_columns("platelets_1e9_l"))
+    for export_file, table in list(bank.tables.items()):
+        bank.put(export_file, table.drop_columns("platelets_1e9_l"))
     with pytest.raises(InputError, match=r"fib4: ([\d,]+) of \1\b") as refusal:
         bank.refresh()
     assert "platelets: " in str(refusal.value)
@@ -174,7 +174,7 @@ def flip_a_bit(url):
         pytest.param(".json", False, marks=slow),
     ],
 )
-def test_a_damaged_part_is_scored_again(either, file, other_change):
+def test_a_damaged_partition_is_scored_again(either, file, other_change):
     either.refresh()
     found = (each.url for each in storage.find(either.store))
     flip_a_bit(next(url for url in found if "part-00002" in url and url.endswith(file)))

@@ -9,7 +9,7 @@ from liverfat.core.errors import InputError
 from liverfat.core.faults import Fault
 
 if TYPE_CHECKING:
-    from liverfat.pipeline.stages import Outcome
+    from liverfat.pipeline.stages import JobOutcome
 
 _CONFIRM = "accept what the last run without this option said that the withdrawal lists would do"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -117,7 +117,7 @@ def _run_flow(flow: str, cohort: str, as_json: bool, **parameters: Any) -> None:
     _print(outcome, as_json)
 
 
-def _print(outcome: "Outcome", as_json: bool) -> None:
+def _print(outcome: "JobOutcome", as_json: bool) -> None:
     if as_json:
         print_json(outcome)
         return

@@ -3,14 +3,14 @@
 from liverfat.execution.tasks import Runner
 from liverfat.pipeline.choose import Chosen
 from liverfat.releases import exports, models
-from liverfat.releases.exports import Memory, Training
+from liverfat.releases.exports import ExportMemory, Training
 from liverfat.releases.publish import Contents
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 
 
 def cleared(
-    chosen: Chosen, memory: Memory, contents: Contents, run: Runner, *, too_near: bool
+    chosen: Chosen, memory: ExportMemory, contents: Contents, run: Runner, *, too_near: bool
 ) -> Chosen:
     """The models, less any new tables that differ by few people from an earlier export.
 

@@ -22,10 +22,10 @@ from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Stages
 from liverfat.pipeline.unpublished import Unpublished
-from liverfat.releases import inputs, log, models, parts, publish
+from liverfat.releases import inputs, log, models, partitions, publish
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.manifest import Manifest, Method, fingerprint
-from liverfat.releases.parts import Batch, Done, Slot
+from liverfat.releases.partitions import Location, Note, ScoredBatch
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored
 from liverfat.scoring.scored import score_partition
@@ -46,23 +46,25 @@ _INCIDENTAL = (
 class _Job(NamedTuple):
     piece: Piece
     key: str
-    slot: Slot
-    sources: list[Slot]  # Where it is already scored.
+    location: Location
+    sources: list[Location]  # Where it is already scored.
 
 
-def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Done, bool]:
+def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Note, bool]:
     """A partition's results, and whether they had to be worked out."""
     for source in job.sources:
-        if done := parts.reuse(source, job.slot, job.key):
-            return done, False
+        if note := partitions.reuse(source, job.location, job.key):
+            return note, False
     tally = Tally()
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[ScoredBatch]:
         for people in job.piece.read(tally):
             scored = score_partition(people, plan)
-            yield Batch(scored.batch(), inputs.added_to(rows.describe(scored, layout), people))
+            yield ScoredBatch(
+                scored.batch(), inputs.added_to(rows.describe(scored, layout), people)
+            )
 
-    return parts.write(job.slot, job.key, plan.main, batches(), tally), True
+    return partitions.write(job.location, job.key, plan.main, batches(), tally), True
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Build:
 
     def _context(self) -> tuple[object, ...]:
         """What a partition's results depend on, besides its rows and the plan."""
-        # A hash of a short ID list would give the IDs away, so such a run shares no part.
+        # A hash of a short ID list would give the IDs away, so such a run shares no partition.
         only = None if self.only is None else self.draft.token
         versions = __version__, SCORING_VERSION, rows.VERSION
         return versions, self.draft.head.withdrawn.revision, only, self.layout.settings.summaries
@@ -129,23 +131,27 @@ class Build:
         return plan, self.cohort([*plan.inputs, *rows.wanted(self.layout)])
 
     def is_sound(self, release: Manifest) -> bool:
-        """Whether every part of the current release is as it was written."""
+        """Whether every partition of the current release is as it was written."""
         store, settings = self.draft.store, self.layout.settings
         folder = Folder(store, self.draft.head.release(None, store).folder)
         with execution.runner(settings.cluster, [f"{folder.url}/manifest.json"]) as run:
-            sound = all(run(parts.is_sound, parts.placed(folder, release.parts), "Verifying"))
+            sound = all(
+                run(
+                    partitions.is_sound, partitions.located(folder, release.partitions), "Verifying"
+                )
+            )
         if not sound:
             logger.warning("Release %s is damaged, so a new one is made.", release.release)
         return sound
 
-    def _already_scored(self) -> dict[str, list[Slot]]:
+    def _already_scored(self) -> dict[str, list[Location]]:
         head, store = self.draft.head, self.draft.store
         recent = filter(None, [head.find(None), *head.releases[-1:]])
         folders = [*(Folder(store, each.folder) for each in recent), *self.draft.unfinished()]
-        found: dict[str, list[Slot]] = {}
+        found: dict[str, list[Location]] = {}
         for folder in dict.fromkeys(folders):
-            for key, slot in parts.finished(folder):
-                found.setdefault(key, []).append(slot)
+            for key, location in partitions.finished(folder):
+                found.setdefault(key, []).append(location)
         return found
 
     def score(self, chosen: Chosen, name: str, *, reuse: bool) -> Unpublished:
@@ -159,14 +165,14 @@ class Build:
         contents = cohort.run(attrgetter("fingerprint"), cohort.pieces, "Fingerprinting")
         for index, piece in enumerate(cohort.pieces):
             key = fingerprint(contents[index], context)
-            jobs.append(_Job(piece, key, Slot(folder, index), known.get(key, [])))
+            jobs.append(_Job(piece, key, Location(folder, index), known.get(key, [])))
         light = replace(self.layout, sources=[], tables=[])  # It travels with every task.
         results = cohort.run(partial(_score, plan, light), jobs, "Scoring")
-        done = [each for each, _ in results]
-        cohort.check([each.tally for each in done])
-        self._check_counts(plan, done)
-        worked = [each.part.participants for each, fresh in results if fresh]
-        logger.info("Partitions: %d scored, %d reused.", len(worked), len(done) - len(worked))
+        notes = [each for each, _ in results]
+        cohort.check([each.tally for each in notes])
+        self._check_counts(plan, notes)
+        worked = [each.partition.participants for each, fresh in results if fresh]
+        logger.info("Partitions: %d scored, %d reused.", len(worked), len(notes) - len(worked))
         # The disk can catch up while we compare and report.
         meanwhile = self.resources.enter_context(ThreadPoolExecutor(1))
         flushing = meanwhile.map(storage.flush, [f"{folder.url}/scores", folder.private])
@@ -191,7 +197,7 @@ class Build:
             | {library: version(library) for library in _LIBRARIES},
             notices=notices,
             counts={
-                "partitions": len(done),
+                "partitions": len(notes),
                 "partitions_scored": len(worked),
                 "rows_scored": sum(worked),
             },
@@ -199,11 +205,19 @@ class Build:
         )
         selected = self.only is not None or bool(self.layout.settings.where)
         return Unpublished(
-            self.draft, cohort, chosen, folder, manifest, done, flushing, selected, self.fingerprint
+            self.draft,
+            cohort,
+            chosen,
+            folder,
+            manifest,
+            notes,
+            flushing,
+            selected,
+            self.fingerprint,
         )
 
-    def _check_counts(self, plan: Plan, done: list[Done]) -> None:
-        counts = publish.counts_of(done)
+    def _check_counts(self, plan: Plan, notes: list[Note]) -> None:
+        counts = publish.counts_of(notes)
         found = counts["participants"]
         refuse_unscored(plan, found, counts["scored"])
         if self.only is not None and found < len(self.only):

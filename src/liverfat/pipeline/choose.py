@@ -12,7 +12,7 @@ from liverfat.models import file
 from liverfat.models.kinds import CannotTrain
 from liverfat.models.registry import DEFAULT, KINDS, AnyKind
 from liverfat.releases import models
-from liverfat.releases.log import Commit, Release, StoredModel
+from liverfat.releases.log import Commit, ReleaseEntry, StoredModel
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
 from liverfat.sources.cohort import Cohort
@@ -57,7 +57,7 @@ def _load(store: str, stored: list[StoredModel]) -> list[Choice]:
     return [Choice(models.load(store, each), each) for each in stored]
 
 
-def _of(head: Commit, release: Release | None) -> list[StoredModel]:
+def _of(head: Commit, release: ReleaseEntry | None) -> list[StoredModel]:
     known = {each.name: each for each in head.models}
     return [known[name] for name in release.models] if release else []
 

@@ -14,12 +14,12 @@ from liverfat.pipeline import checks, choose, receipts, status
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.returning import KeptOut, keep_out
-from liverfat.pipeline.stages import Around, Outcome, Stages, directly
+from liverfat.pipeline.stages import Around, JobOutcome, Stages, directly
 from liverfat.pipeline.unpublished import Unpublished
 from liverfat.pipeline.withdraw import catch_up
 from liverfat.releases import history, ledger, manifest, reserve
 from liverfat.releases.drafts import Draft, Folder, is_store, receipt_url, transact
-from liverfat.releases.log import Release
+from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.read import store_of
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.sources.identity.withdrawals import read_ids
@@ -35,10 +35,10 @@ def refresh(
     allow_loss: bool = False,
     confirm_withdrawals: bool = False,
     around: Around = directly,
-) -> Outcome:
+) -> JobOutcome:
     """Publish a new current release, if anything has changed."""
 
-    def attempt(build: Build) -> Outcome:
+    def attempt(build: Build) -> JobOutcome:
         head, store, stage = build.draft.head, build.draft.store, build.stage
         current = head.find(None)
         last = None
@@ -73,7 +73,7 @@ def refresh(
         changes = stage("compare", lambda: scored.compare(last, allow_loss)) if last else None
         summary = stage("summarise", lambda: scored.summarise(changes))
 
-        def publish() -> Outcome:
+        def publish() -> JobOutcome:
             scored.commit(
                 "refresh",
                 releases=history.retained(head, scored.seal(side=False), settings.keep_releases),
@@ -97,10 +97,10 @@ def rescore(
     replace: bool = False,
     confirm_withdrawals: bool = False,
     around: Around = directly,
-) -> Outcome:
+) -> JobOutcome:
     """Publish a named side release. The current release stays current."""
 
-    def attempt(build: Build) -> Outcome:
+    def attempt(build: Build) -> JobOutcome:
         head, store, stage = build.draft.head, build.draft.store, build.stage
         checks.side_name(head, name, replace)
         chosen = choose.for_rescoring(store, head, settings, models or [])
@@ -108,7 +108,7 @@ def rescore(
         scored = stage("score", lambda: build.score(chosen, name, reuse=True))
         summary = stage("summarise", lambda: scored.summarise(None))
 
-        def publish() -> Outcome:
+        def publish() -> JobOutcome:
             others = [each for each in head.releases if each.name != name]
             releases = [*others, scored.seal(side=True)]
             scored.commit("rescore", releases=releases, withdrawn=kept_out.ledger)
@@ -123,9 +123,9 @@ def _run(
     settings: Settings,
     confirmed: bool,
     around: Around,
-    attempt: Callable[[Build], Outcome],
+    attempt: Callable[[Build], JobOutcome],
     participants: str | None = None,
-) -> Outcome:
+) -> JobOutcome:
     store, stage = store_of(settings), Stages(around)
     listed = read_ids(settings.withdrawals, settings)
     erase = partial(stage, "withdraw", lambda: catch_up(settings, listed, confirmed))
@@ -136,7 +136,7 @@ def _run(
         (layout, only), erased = check(), erase()
     logger.info("Reading with the %s profile.", layout.profile_name)
 
-    def work(draft: Draft) -> Outcome:
+    def work(draft: Draft) -> JobOutcome:
         if ledger.compare(draft.head.withdrawn, listed).any:
             raise InputError("Another run has applied other withdrawal lists. Run this one again.")
         with ExitStack() as resources:
@@ -154,16 +154,16 @@ def _run(
     return outcome
 
 
-def _outcome(scored: Unpublished, summary: str, kept_out: KeptOut) -> Outcome:
+def _outcome(scored: Unpublished, summary: str, kept_out: KeptOut) -> JobOutcome:
     outcome = scored.outcome(summary)
     outcome.counts["unmatched_ids"] = kept_out.unmatched
     return outcome
 
 
-def _unchanged(store: str, current: Release) -> Outcome:
+def _unchanged(store: str, current: ReleaseEntry) -> JobOutcome:
     with reserve.unless_full():
         status.note_up_to_date(store, current)
-    return Outcome(
+    return JobOutcome(
         summary=f"Nothing has changed since release {current.name}, so nothing was published.",
         release=current.name,
         path=storage.without_profile(Folder(store, current.folder).url),

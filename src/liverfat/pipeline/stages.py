@@ -30,7 +30,7 @@ class Stages:
         return result
 
 
-class Outcome(Struct, kw_only=True):
+class JobOutcome(Struct, kw_only=True):
     """What a job did. `summary` is Markdown, and its counts of scores are disclosure-controlled."""
 
     summary: str

@@ -15,14 +15,14 @@ from liverfat.core.settings import Cluster, Settings
 from liverfat.pipeline.withdraw import due_plan
 from liverfat.releases import log, verify
 from liverfat.releases.drafts import Draft, Folder, LogDamaged, receipt_url, signpost_url, survey
-from liverfat.releases.log import Release
+from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Damaged
 from liverfat.sources.identity.withdrawals import read_ids
 
 _MOST_FILES_NAMED = 5
 
 
-class Problem(Struct):
+class Alert(Struct):
     reason: Literal["no release", "old", "unchanged", "damaged", "withdrawals", "unfinished"]
     message: str
 
@@ -33,7 +33,7 @@ class Status(Struct, kw_only=True):
     published: str | None = None
     up_to_date: str | None = None  # When a refresh last published it, or found nothing changed.
     withdrawals_checked: bool = False
-    problems: list[Problem]
+    problems: list[Alert]
 
     def lines(self) -> Iterator[str]:
         if self.release:
@@ -53,13 +53,13 @@ class _UpToDate(Struct):
     time: str
 
 
-def note_up_to_date(store: str, release: Release) -> None:
+def note_up_to_date(store: str, release: ReleaseEntry) -> None:
     """Leave word of a refresh that had nothing to publish, and so left no record in the log."""
     note = _UpToDate(release.name, log.now())
     storage.write_bytes(f"{store}/up-to-date.json", versioned.to_json(note))
 
 
-def _last_up_to_date(store: str, release: Release) -> str:
+def _last_up_to_date(store: str, release: ReleaseEntry) -> str:
     with suppress(FileNotFoundError, msgspec.DecodeError):
         note = msgspec.json.decode(storage.read_bytes(f"{store}/up-to-date.json"), type=_UpToDate)
         if note.release == release.name:
@@ -79,14 +79,14 @@ def examine(
             status.up_to_date = _last_up_to_date(store, release)
             if _is_older(status.up_to_date, max_age):
                 message = f"No refresh has succeeded since {status.up_to_date}. Check the schedule."
-                status.problems.append(Problem("old", message))
+                status.problems.append(Alert("old", message))
             if _is_older(release.created, max_unchanged):
                 message = f"Nothing has been published since {release.created}. Check the inputs."
-                status.problems.append(Problem("unchanged", message))
+                status.problems.append(Alert("unchanged", message))
             status.problems += _damage(Folder(store, release.folder))
         else:
             message = f"{store} has no current release. Check the path, or run `liverfat refresh`."
-            status.problems.append(Problem("no release", message))
+            status.problems.append(Alert("no release", message))
         status.problems += _unfinished(draft)
         if settings and draft.head.releases:
             status.problems += _behind(settings, draft)
@@ -98,8 +98,8 @@ def examine(
             before, status = log.latest(store), survey(store, look)
             if status.healthy or log.latest(store).number == before.number:
                 return status
-    except (LogDamaged, log.Unreadable) as error:
-        return Status(healthy=False, problems=[Problem("damaged", str(error))])
+    except (LogDamaged, log.DamagedRecord) as error:
+        return Status(healthy=False, problems=[Alert("damaged", str(error))])
 
 
 def _is_older(time: str, seconds: float | None) -> bool:
@@ -107,7 +107,7 @@ def _is_older(time: str, seconds: float | None) -> bool:
     return seconds is not None and age.total_seconds() > seconds
 
 
-def _damage(folder: Folder) -> list[Problem]:
+def _damage(folder: Folder) -> list[Alert]:
     try:
         with execution.runner(Cluster()) as run:
             found = verify.problems(folder, run)
@@ -115,10 +115,10 @@ def _damage(folder: Folder) -> list[Problem]:
         found = [str(error)]
     if len(found) > _MOST_FILES_NAMED:
         found[_MOST_FILES_NAMED:] = ["There is more, which `liverfat verify` lists."]
-    return [Problem("damaged", line) for line in found]
+    return [Alert("damaged", line) for line in found]
 
 
-def _unfinished(draft: Draft) -> list[Problem]:
+def _unfinished(draft: Draft) -> list[Alert]:
     store, head = draft.store, draft.head
     expected = [receipt_url(store, head)] if head.receipt else []
     if head.current and storage.exists(f"{store}/signposts"):  # Older stores have no signposts.
@@ -129,16 +129,16 @@ def _unfinished(draft: Draft) -> list[Problem]:
         f"The last change ({head.action}) is committed, but what it replaced may not be deleted "
         "yet. If it is not still running, run `liverfat refresh` or `liverfat withdraw`."
     )
-    return [Problem("unfinished", message)]
+    return [Alert("unfinished", message)]
 
 
-def _behind(settings: Settings, draft: Draft) -> list[Problem]:
+def _behind(settings: Settings, draft: Draft) -> list[Alert]:
     # A monitor must not wait for a cluster.
     here = msgspec.structs.replace(settings, cluster=Cluster())
     try:
         plan = due_plan(here, read_ids(here.withdrawals, here), draft)
     except InputError as error:
-        return [Problem("withdrawals", f"The lists cannot be checked. {error}")]
+        return [Alert("withdrawals", f"The lists cannot be checked. {error}")]
     if not plan:
         return []
     message = (
@@ -146,4 +146,4 @@ def _behind(settings: Settings, draft: Draft) -> list[Problem]:
         f"{plan.receipt.erased:,}. IDs newly listed: {plan.receipt.newly_listed:,}. IDs no longer "
         f"listed: {plan.receipt.no_longer_listed:,}. Run `liverfat withdraw`."
     )
-    return [Problem("withdrawals", message)]
+    return [Alert("withdrawals", message)]

@@ -15,14 +15,14 @@ from liverfat.core.errors import InputError
 from liverfat.core.variables import VARIABLES
 from liverfat.pipeline import accuracy
 from liverfat.pipeline.choose import Chosen
-from liverfat.pipeline.stages import Outcome
+from liverfat.pipeline.stages import JobOutcome
 from liverfat.releases import carrying, changes, exports, losses, manifest, models, publish
 from liverfat.releases.compare import Changes, Side, compare
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.exports import Export
-from liverfat.releases.log import Release
+from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Damaged, Manifest
-from liverfat.releases.parts import Done, known_scores, placed
+from liverfat.releases.partitions import Note, known_scores, located
 from liverfat.reporting import export
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
@@ -37,7 +37,7 @@ class Unpublished:
     chosen: Chosen
     folder: Folder
     manifest: Manifest
-    done: list[Done]
+    notes: list[Note]
     flushing: Iterator[None]
     selected: bool  # Whether a list or [where] picked its people.
     fingerprint: Callable[[Chosen], str]
@@ -45,17 +45,17 @@ class Unpublished:
 
     @cached_property
     def _contents(self) -> publish.Contents:
-        return publish.Contents(self.folder, self.manifest, self.done, self.chosen.models)
+        return publish.Contents(self.folder, self.manifest, self.notes, self.chosen.models)
 
     @cached_property
     def _have(self) -> Counter[str]:
         have = Counter[str]()
-        for each in self.done:
+        for each in self.notes:
             have.update(each.have)
         return have
 
     @cached_property
-    def _memory(self) -> exports.Memory:
+    def _memory(self) -> exports.ExportMemory:
         return exports.load(self.draft, self.cohort.run)
 
     @cached_property
@@ -66,7 +66,7 @@ class Unpublished:
         return None
 
     @cached_property
-    def _summaries(self) -> carrying.Summaries:
+    def _summaries(self) -> carrying.ShownSummaries:
         return carrying.summaries(
             self._memory, self._contents, selected=self.selected, so_far=self._on_show
         )
@@ -84,8 +84,11 @@ class Unpublished:
     def _since(self, older: Manifest) -> Changes:
         with storage.scratch(self.draft.scratch) as scratch:
             return compare(
-                Side(older.method, placed(self._folder(older), older.parts)),
-                Side(self.manifest.method, placed(self.folder, [each.part for each in self.done])),
+                Side(older.method, located(self._folder(older), older.partitions)),
+                Side(
+                    self.manifest.method,
+                    located(self.folder, [each.partition for each in self.notes]),
+                ),
                 same_data=older.inputs_fingerprint == self.manifest.inputs_fingerprint,
                 scratch=scratch,
                 rows_at_once=2 * self.cohort.settings.partition_rows,
@@ -147,11 +150,16 @@ class Unpublished:
         return changes.findings(counted, (last, self.manifest), moments, self._have)
 
     def _state_of(self, older: Manifest) -> State:
-        ours, slots = (
-            {each.part: each for each in self.done},
-            placed(self._folder(older), older.parts),
+        ours, locations = (
+            {each.partition: each for each in self.notes},
+            located(self._folder(older), older.partitions),
         )
-        return publish.state_of([ours.get(part) or slot.done(part.key) for slot, part in slots])
+        return publish.state_of(
+            [
+                ours.get(partition) or location.read_note(partition.key)
+                for location, partition in locations
+            ]
+        )
 
     def summarise(self, changed: Findings | None) -> str:
         """Write the summaries and the report, and give their gist."""
@@ -164,7 +172,7 @@ class Unpublished:
         )
         further = Findings(notices=self.manifest.notices) + (changed or Findings())
         further += accuracy.findings(self.draft.store, self.chosen, control)
-        publish.write_report(self.folder, self.manifest, self.done, own.findings, further)
+        publish.write_report(self.folder, self.manifest, self.notes, own.findings, further)
         if own.new:
             unexported = self._changes_from_unexported
             self._memory.exports.append(replace(own.new, changes_from_unexported=unexported))
@@ -173,9 +181,9 @@ class Unpublished:
         label = ["These results are from simulated data."] if self.cohort.simulated else []
         return export.markdown(Findings(answer=label) + gist)
 
-    def seal(self, *, side: bool) -> Release:
+    def seal(self, *, side: bool) -> ReleaseEntry:
         list(self.flushing)
-        return publish.seal(self.folder, self.manifest, self.done, side=side)
+        return publish.seal(self.folder, self.manifest, self.notes, side=side)
 
     def commit(self, action: str, **changed: Any) -> None:
         settings, layout = self.cohort.settings, self.cohort.layout
@@ -191,11 +199,11 @@ class Unpublished:
                 known[stored.name] = stored
         self.draft.commit(action, models=list(known.values()), **changed)
 
-    def outcome(self, gist: str) -> Outcome:
-        return Outcome(
+    def outcome(self, gist: str) -> JobOutcome:
+        return JobOutcome(
             summary=f"{gist}\n\nPublished release {self.manifest.release}.",
             published=True,
             release=self.manifest.release,
             path=storage.without_profile(self.folder.url),
-            counts=self.manifest.counts | publish.counts_of(self.done),
+            counts=self.manifest.counts | publish.counts_of(self.notes),
         )

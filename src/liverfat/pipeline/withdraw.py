@@ -16,7 +16,7 @@ from liverfat.core.faults import Fault
 from liverfat.core.settings import Settings, is_bundled
 from liverfat.execution.tasks import Runner
 from liverfat.pipeline import confirmation, receipts
-from liverfat.pipeline.stages import Around, Outcome, directly
+from liverfat.pipeline.stages import Around, JobOutcome, directly
 from liverfat.releases import erasure, ledger, log, reserve, search
 from liverfat.releases.drafts import Draft, is_store, receipt_url, survey, transact
 from liverfat.releases.log import Commit, Receipt, Withdrawn
@@ -34,7 +34,7 @@ MOST_SHARE, MOST_PEOPLE = 0.01, 10
 
 
 @dataclass(frozen=True)
-class Plan:
+class WithdrawalPlan:
     """All that applying the lists would do, worked out before any of it is done."""
 
     found: Found
@@ -53,19 +53,21 @@ def withdraw(
     confirm_withdrawals: bool = False,
     dry_run: bool = False,
     around: Around = directly,
-) -> Outcome:
+) -> JobOutcome:
     """Erase the listed people, and leave a receipt even if there were none to erase."""
     store, listed = store_of(settings), to_withdraw(settings)
     if dry_run:
-        plan: Plan = around("withdraw", lambda: survey(store, partial(_plan, settings, listed)))
+        plan: WithdrawalPlan = around(
+            "withdraw", lambda: survey(store, partial(_plan, settings, listed))
+        )
         receipt = replace(plan.receipt, dry_run=True)
-        return Outcome(summary=receipts.exact(receipt, Disclosure.of(settings)), receipt=receipt)
+        return JobOutcome(summary=receipts.exact(receipt, Disclosure.of(settings)), receipt=receipt)
     erase = partial(_erase, settings, listed, confirm_withdrawals, always=True)
     commit: Commit = around("withdraw", erase)
     assert commit.receipt
     reserve.top_up(store)
     summary = receipts.exact(commit.receipt, Disclosure.of(settings), receipt_url(store, commit))
-    return Outcome(summary=summary, receipt=commit.receipt)
+    return JobOutcome(summary=summary, receipt=commit.receipt)
 
 
 def to_withdraw(settings: Settings) -> pa.Array:
@@ -99,7 +101,7 @@ def is_due(settings: Settings, listed: pa.Array, confirmed: bool) -> bool:
     return survey(store_of(settings), look)
 
 
-def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
+def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> WithdrawalPlan | None:
     if not (len(listed) or draft.head.withdrawn.marks):
         return None
     try:
@@ -112,7 +114,7 @@ def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan | None:
     return plan if plan.is_due else None
 
 
-def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
+def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> WithdrawalPlan:
     head = draft.head
     reach = [log.record_url(draft.store, head.number)]
     with execution.runner(settings.cluster, reach) as run, _held_up_by_damage():
@@ -138,7 +140,7 @@ def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> Plan:
         models_they_may_have_trained=[model.name for model in ours if news],
     )
     after = replace(after, revision=after.revision + (news or after.marks != head.withdrawn.marks))
-    return Plan(found, head.withdrawn, after, receipt)
+    return WithdrawalPlan(found, head.withdrawn, after, receipt)
 
 
 @contextmanager
@@ -156,7 +158,7 @@ def _too_many(erased: int, cohort: int) -> bool:
     return erased > max(MOST_PEOPLE, MOST_SHARE * cohort)
 
 
-def _confirm(settings: Settings, draft: Draft, plan: Plan, confirmed: bool) -> None:
+def _confirm(settings: Settings, draft: Draft, plan: WithdrawalPlan, confirmed: bool) -> None:
     receipt = plan.receipt
     if receipt.needs_confirming:
         both = receipt.no_longer_listed and _too_many(receipt.erased, receipt.cohort)
@@ -173,7 +175,7 @@ def _confirm(settings: Settings, draft: Draft, plan: Plan, confirmed: bool) -> N
 def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: bool) -> Commit | None:
     store = store_of(settings)
 
-    def agreed(draft: Draft) -> Plan | None:
+    def agreed(draft: Draft) -> WithdrawalPlan | None:
         if plan := (_plan if always else due_plan)(settings, listed, draft):
             _confirm(settings, draft, plan, confirmed)
         return plan
@@ -184,7 +186,7 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: boo
         with execution.runner(settings.cluster, [draft.probe()]) as run:
             return _finish(draft, plan, plan.found, listed, run)
 
-    def make_room(draft: Draft) -> Plan | None:
+    def make_room(draft: Draft) -> WithdrawalPlan | None:
         """Any commit lets the sweep delete what unfinished runs have left."""
         if plan := agreed(draft):
             draft.commit("make room", withdrawn=replace(plan.before, revision=plan.after.revision))
@@ -207,20 +209,24 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: boo
     )
 
 
-def _step(settings: Settings, listed: pa.Array, plan: Plan, draft: Draft) -> Commit | None:
+def _step(
+    settings: Settings, listed: pa.Array, plan: WithdrawalPlan, draft: Draft
+) -> Commit | None:
     """Rewrite a few releases, whose originals then make room for the next. Give the last commit."""
     if draft.head.withdrawn.marks != plan.before.marks:
         raise InputError("Another run has applied other withdrawal lists. Run this one again.")
     with execution.runner(settings.cluster, [draft.probe()]) as run:
         found = search.find(draft, listed, settings, run)
-        some = dataclasses.replace(found, in_part=found.first_group())
-        if sum(some.in_part.values()) == sum(found.in_part.values()):
+        some = dataclasses.replace(found, in_partition=found.first_group())
+        if sum(some.in_partition.values()) == sum(found.in_partition.values()):
             return _finish(draft, plan, found, listed, run)
         draft.commit("withdraw in part", releases=erasure.replacements(draft, some, listed, run))
     return None
 
 
-def _finish(draft: Draft, plan: Plan, found: Found, listed: pa.Array, run: Runner) -> Commit:
+def _finish(
+    draft: Draft, plan: WithdrawalPlan, found: Found, listed: pa.Array, run: Runner
+) -> Commit:
     receipt = plan.receipt
     with _held_up_by_damage():
         releases = erasure.replacements(draft, found, listed, run, news=plan.is_due)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from liverfat.releases import exports
-from liverfat.releases.exports import Export, Memory
+from liverfat.releases.exports import Export, ExportMemory
 from liverfat.releases.manifest import Standing
 from liverfat.releases.publish import Contents
 from liverfat.reporting.disclosure import Disclosure
@@ -19,7 +19,7 @@ _SEXES = ("female", "male", "unknown")
 
 
 @dataclass(frozen=True)
-class Summaries:
+class ShownSummaries:
     findings: Findings
     standing: Standing
     new: Export | None = None  # What the store must remember, if they are published.
@@ -27,14 +27,14 @@ class Summaries:
 
 
 def summaries(
-    memory: Memory, contents: Contents, *, selected: bool, so_far: Export | None
-) -> Summaries:
+    memory: ExportMemory, contents: Contents, *, selected: bool, so_far: Export | None
+) -> ShownSummaries:
     """`selected` is whether these are only some of the cohort. `so_far` is now on show."""
     release, flow, control = contents.manifest, contents.flow, contents.manifest.control
     if not control.enabled:
-        return Summaries(contents.summaries(flow), Standing())
+        return ShownSummaries(contents.summaries(flow), Standing())
     if control.hides(contents.people):
-        return Summaries(Findings(), Standing(status="withheld"), too_near=True)
+        return ShownSummaries(Findings(), Standing(status="withheld"), too_near=True)
     census, view = contents.census, exports.view_of(release)
     memory.allow_for_upgrade(contents)
     if near := [each for each in memory.exports if each.differs_by_few(census, control)]:
@@ -59,10 +59,10 @@ def summaries(
         for each in memory.exports:
             if each.is_same(census) and (each.view, each.findings) == (view, new.findings):
                 return _carried(each, control)
-    return Summaries(findings, Standing(), new)
+    return ShownSummaries(findings, Standing(), new)
 
 
-def _carried(earlier: Export, control: Disclosure) -> Summaries:
+def _carried(earlier: Export, control: Disclosure) -> ShownSummaries:
     words = (
         f"These summaries are carried forward from release {earlier.release}, and describe its "
         f"participants as they were at {earlier.time}. New ones might be compared with an earlier "
@@ -71,10 +71,10 @@ def _carried(earlier: Export, control: Disclosure) -> Summaries:
     )
     standing = Standing(status="carried forward", release=earlier.release, folder=earlier.folder)
     mark = Findings(answer=[words], files={"CARRIED_FORWARD.txt": f"{words}\n".encode()})
-    return Summaries(mark + earlier.shown(), standing)
+    return ShownSummaries(mark + earlier.shown(), standing)
 
 
-def _withheld(control: Disclosure) -> Summaries:
+def _withheld(control: Disclosure) -> ShownSummaries:
     words = (
         "The summaries are withheld. They might be compared with an earlier export to learn about "
         f"{control.hide_up_to} people or fewer, and that export cannot stand in for them, as it "
@@ -83,7 +83,7 @@ def _withheld(control: Disclosure) -> Summaries:
         "The scores are exact and up to date."
     )
     mark = Findings(answer=[words], files={"WITHHELD.txt": f"{words}\n".encode()})
-    return Summaries(mark, Standing(status="withheld"))
+    return ShownSummaries(mark, Standing(status="withheld"))
 
 
 def _steadied(
@@ -112,7 +112,7 @@ def _steadied(
     return steady
 
 
-def may_show_changes(memory: Memory, new: Export, *, from_unexported: bool) -> bool:
+def may_show_changes(memory: ExportMemory, new: Export, *, from_unexported: bool) -> bool:
     """Whether fresh summaries may come with tables of what changed since the last release.
 
     That release may differ by few people from an export. Two sets of changes that lead to the same

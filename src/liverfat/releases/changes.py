@@ -8,7 +8,7 @@ import pandas as pd
 from liverfat.analysis.state import State
 from liverfat.releases.compare import Changes
 from liverfat.releases.manifest import Manifest
-from liverfat.releases.parts import known_scores
+from liverfat.releases.partitions import known_scores
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings, Table
 

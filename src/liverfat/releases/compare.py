@@ -20,14 +20,14 @@ from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
 from liverfat.models.registry import KINDS
 from liverfat.releases import inputs
-from liverfat.releases.manifest import Method, Part
-from liverfat.releases.parts import Slot, as_batch, known_scores, scores_in
+from liverfat.releases.manifest import Method, StoredPartition
+from liverfat.releases.partitions import Location, as_batch, known_scores, scores_in
 from liverfat.sources.identity.ids import buckets_of
 
 DATA, MODEL, BOTH = "data", "model", "data and model"
 _UNSCORED = "unscored"
 _SCORED, _HAS = "scored", "has:"
-Placed = tuple[Slot, Part]
+Located = tuple[Location, StoredPartition]
 _Labels = tuple[NDArray[np.intp], list[str]]
 
 
@@ -51,7 +51,7 @@ class Side:
     """One of the two releases."""
 
     method: Method
-    parts: list[Placed]
+    partitions: list[Located]
 
 
 def _band_of(score: str) -> str:
@@ -69,15 +69,15 @@ def remodelled(before: Method, after: Method) -> list[str]:
     ]
 
 
-def _read(main: str, placed: Placed) -> pa.Table:
+def _read(main: str, located: Located) -> pa.Table:
     def wanted(column: str) -> bool:
         return column in (inputs.DIGEST, *map(_band_of, known_scores())) or inputs.tells_known(
             column
         )
 
-    slot, part = placed
-    slot.verify(part)
-    scores, rows = slot.read_scores([ID, *known_scores()]), as_batch(slot.read_rows(wanted))
+    location, partition = located
+    location.verify(partition)
+    scores, rows = location.read_scores([ID, *known_scores()]), as_batch(location.read_rows(wanted))
     columns = {name: scores[name] for name in scores.column_names}
     columns |= {name: rows[name] for name in rows.schema.names if not inputs.tells_known(name)}
     columns |= {_HAS + name: pc.is_valid(scores[name]) for name in scores_in(scores)}
@@ -172,18 +172,18 @@ class _Comparison:
         )
         return _count(first, second, self.models, self.same_data)
 
-    def directly(self, sides: tuple[list[Placed], list[Placed]]) -> Changes:
+    def directly(self, sides: tuple[list[Located], list[Located]]) -> Changes:
         old, new = ([_read(self.mains[side], each) for each in sides[side]] for side in (0, 1))
         return self.count(old, new)
 
-    def if_aligned(self, pair: tuple[Placed, Placed]) -> Changes | None:
-        old, new = (slot.read_scores([ID]) for slot, _ in pair)
+    def if_aligned(self, pair: tuple[Located, Located]) -> Changes | None:
+        old, new = (location.read_scores([ID]) for location, _ in pair)
         return self.directly(([pair[0]], [pair[1]])) if old.equals(new) else None
 
-    def spill(self, buckets: int, job: tuple[int, Placed, str]) -> None:
-        """Write a part again with one batch for each bucket of IDs."""
-        side, placed, url = job
-        table = _read(self.mains[side], placed)
+    def spill(self, buckets: int, job: tuple[int, Located, str]) -> None:
+        """Write a partition again with one batch for each bucket of IDs."""
+        side, located, url = job
+        table = _read(self.mains[side], located)
         bucket = buckets_of(table[ID].combine_chunks(), buckets)
         order = np.argsort(bucket, kind="stable")
         (batch,) = table.take(order).combine_chunks().to_batches()
@@ -200,26 +200,26 @@ class _Comparison:
         return self.count(list(map(read, urls[0])), list(map(read, urls[1])))
 
 
-def _differing(side: Side, other: Side) -> dict[Placed, int]:
-    """The size of each part that the other side lacks.
+def _differing(side: Side, other: Side) -> dict[Located, int]:
+    """The size of each partition that the other side lacks.
 
     One with the same key was scored from the same rows, so it need not be read, or even be whole.
     """
-    keys = {(part.key, part.participants) for _, part in other.parts}
-    files = {(part.scores, part.rows) for _, part in other.parts}
+    keys = {(partition.key, partition.participants) for _, partition in other.partitions}
+    files = {(partition.scores, partition.rows) for _, partition in other.partitions}
     return {
-        (slot, part): part.participants
-        for slot, part in side.parts
-        if part.participants
-        and (part.key, part.participants) not in keys
-        and (part.scores, part.rows) not in files
+        (location, partition): partition.participants
+        for location, partition in side.partitions
+        if partition.participants
+        and (partition.key, partition.participants) not in keys
+        and (partition.scores, partition.rows) not in files
     }
 
 
 def compare(
     old: Side, new: Side, *, same_data: bool, scratch: str, rows_at_once: int, run: Runner
 ) -> Changes:
-    """Parts that are the same are skipped, those with the same IDs are paired, and the rest are
+    """Identical partitions are skipped, those with the same IDs are paired, and the rest are
     joined, through `scratch` if they are too many for one task."""
     mains = old.method.main_score, new.method.main_score
     comparison = _Comparison(mains, remodelled(old.method, new.method), same_data)
@@ -236,9 +236,9 @@ def compare(
         counted += run(comparison.directly, [sides], "Comparing")
     if buckets > 1:
         spills = [
-            (side, placed, f"{scratch}/{side}-{number}.arrow")
+            (side, located, f"{scratch}/{side}-{number}.arrow")
             for side in (0, 1)
-            for number, placed in enumerate(sides[side])
+            for number, located in enumerate(sides[side])
         ]
         run(partial(comparison.spill, buckets), spills, "Matching")
         first, second = ([url for at, _, url in spills if at == side] for side in (0, 1))

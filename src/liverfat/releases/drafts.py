@@ -217,12 +217,12 @@ def transact(store: str, work: Callable[[Draft], Result]) -> Result:
                 logger.info("Another run changed the store first. Starting again from its result.")
                 continue
             with suppress(OSError, InputError):
-                _abandon(draft, keep_parts=may_pass(error))
+                _abandon(draft, keep_partitions=may_pass(error))
             raise
         if (head := log.latest(store)).number > draft.head.number:
             sweep(store, head)
         else:
-            _abandon(draft, keep_parts=False)
+            _abandon(draft, keep_partitions=False)
         return result
     raise Unreachable(f"Other runs changed {store} {_TRIES} times during this one. Run it again.")
 
@@ -238,8 +238,8 @@ def survey(store: str, look: Callable[[Draft], Result]) -> Result:
                 raise
 
 
-def _abandon(draft: Draft, keep_parts: bool) -> None:
-    if draft.folders and keep_parts:  # With the probe, which shows that they are unpublished.
+def _abandon(draft: Draft, keep_partitions: bool) -> None:
+    if draft.folders and keep_partitions:  # With the probe, which shows that they are unpublished.
         for name in set(storage.children(draft.scratch)) - {"probe"}:
             storage.remove(f"{draft.scratch}/{name}")
     elif draft.folders or draft.exports:

@@ -10,42 +10,49 @@ from msgspec.structs import replace
 from liverfat.analysis.state import State
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
-from liverfat.releases import carrying, exports, log, manifest, models, parts, publish
+from liverfat.releases import carrying, exports, log, manifest, models, partitions, publish
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
-from liverfat.releases.exports import Memory
-from liverfat.releases.log import Release
-from liverfat.releases.manifest import Damaged, Manifest, Part
-from liverfat.releases.parts import Batch, Done, Slot
+from liverfat.releases.exports import ExportMemory
+from liverfat.releases.log import ReleaseEntry
+from liverfat.releases.manifest import Damaged, Manifest, StoredPartition
+from liverfat.releases.partitions import Location, Note, ScoredBatch
 from liverfat.releases.search import Found
 from liverfat.sources.identity.withdrawals import is_listed
 from liverfat.sources.mapping.tally import Tally
 
 
-def _without(listed: pa.Array, main: str, job: tuple[Slot, Slot, Part, bool]) -> Done:
-    source, slot, part, affected = job
+def _without(
+    listed: pa.Array, main: str, job: tuple[Location, Location, StoredPartition, bool]
+) -> Note:
+    source, location, partition, affected = job
     if not affected:
-        return parts.described((slot, parts.carry_over(source, slot, part.key).part))
-    source.verify(part)  # New checksums must not vouch for old damage.
-    scores, rows = parts.as_batch(source.read_scores()), parts.as_batch(source.read_rows())
+        return partitions.described(
+            (location, partitions.carry_over(source, location, partition.key).partition)
+        )
+    source.verify(partition)  # New checksums must not vouch for old damage.
+    scores, rows = (
+        partitions.as_batch(source.read_scores()),
+        partitions.as_batch(source.read_rows()),
+    )
     gone = is_listed(scores[ID], listed)
-    flow = Counter(source.done(part.key).tally.flow)
+    flow = Counter(source.read_note(partition.key).tally.flow)
     flow.update({f"withdrawn:{sex}": n for sex, n in State.of(rows.filter(gone)).by_sex().items()})
-    batch = Batch(scores.filter(~gone), rows.filter(~gone))
+    batch = ScoredBatch(scores.filter(~gone), rows.filter(~gone))
     # The rest of the tally describes the inputs, with these people in them.
-    return parts.write(slot, part.key, main, [batch], Tally(flow=dict(flow)))
+    return partitions.write(location, partition.key, main, [batch], Tally(flow=dict(flow)))
 
 
 def replacements(
     draft: Draft, found: Found, listed: pa.Array, run: Runner, *, news: bool = False
-) -> list[Release]:
+) -> list[ReleaseEntry]:
     """Every release, with a new folder if its old one holds anyone listed.
 
     If there is `news` of a withdrawal, the summaries of every sub-cohort are marked as carried
     forward, since marks on only some would tell which of them a person was in.
     """
     releases, memory = [], exports.load(draft, run)
-    cleaned: dict[Part, Slot] = {}
+    cleaned: dict[StoredPartition, Location] = {}
     for release in draft.head.releases:
         read = found.manifests[release.name]
         selected = release.side or bool(read.settings["where"])
@@ -55,14 +62,14 @@ def replacements(
             continue
         old, new = Folder(draft.store, release.folder), draft.new_folder()
         jobs = [
-            (cleaned.get(part, source), Slot(new, source.index), part,
-             part not in cleaned and found.in_part.get(part, 0) > 0)
-            for source, part in parts.placed(old, read.parts)
+            (cleaned.get(partition, source), Location(new, source.index), partition,
+             partition not in cleaned and found.in_partition.get(partition, 0) > 0)
+            for source, partition in partitions.located(old, read.partitions)
         ]  # fmt: skip
-        done = run(partial(_without, listed, read.method.main_score), jobs, "Erasing")
-        cleaned |= {part: slot for _, slot, part, _ in jobs}
-        read = _report(memory, old, new, read, done, selected)
-        releases.append(publish.seal(new, read, done, side=release.side))
+        notes = run(partial(_without, listed, read.method.main_score), jobs, "Erasing")
+        cleaned |= {partition: location for _, location, partition, _ in jobs}
+        read = _report(memory, old, new, read, notes, selected)
+        releases.append(publish.seal(new, read, notes, side=release.side))
     if memory.exports or memory.trainings:
         memory.forget_all_but(_still_held(draft.store, releases, memory, run))
     exports.save(draft, memory)
@@ -70,41 +77,52 @@ def replacements(
 
 
 def _report(
-    memory: Memory, old: Folder, new: Folder, read: Manifest, done: list[Done], selected: bool
+    memory: ExportMemory,
+    old: Folder,
+    new: Folder,
+    read: Manifest,
+    notes: list[Note],
+    selected: bool,
 ) -> Manifest:
     read = replace(read, withdrawals_applied=[*read.withdrawals_applied, log.now()])
     used = models.loadable(new.store, read.method.models)
-    contents = publish.Contents(new, read, done, list(used.values()))
+    contents = publish.Contents(new, read, notes, list(used.values()))
     so_far = memory.shown_in(read, old.name)
     own = carrying.summaries(memory, contents, selected=selected, so_far=so_far)
     if own.new:
         memory.exports.append(own.new)
     read = replace(read, summaries=own.standing)
-    publish.write_report(new, read, done, own.findings, publish.further_findings(old))
+    publish.write_report(new, read, notes, own.findings, publish.further_findings(old))
     return read
 
 
-def _members(placed: tuple[Slot, Part]) -> Census:
+def _members(located: tuple[Location, StoredPartition]) -> Census:
     with suppress(Damaged):
-        if census := parts.described(placed).census:
+        if census := partitions.described(located).census:
             return replace(census, sums={})
     return Census()
 
 
-def _still_held(store: str, releases: list[Release], memory: Memory, run: Runner) -> set[bytes]:
+def _still_held(
+    store: str, releases: list[ReleaseEntry], memory: ExportMemory, run: Runner
+) -> set[bytes]:
     """Who is in each release, and who of them each model learned from, as censuses put it."""
     held: set[bytes] = set()
-    counted: dict[Part, Census] = {}
+    counted: dict[StoredPartition, Census] = {}
     trainings = [each for each in memory.trainings if each.census.members]
     for release in releases:
         folder = Folder(store, release.folder)
-        placed = parts.placed(folder, manifest.read(folder).parts)
-        unseen = [(slot, part) for slot, part in placed if part not in counted]
-        counted |= zip((part for _, part in unseen), run(_members, unseen, "Counting"), strict=True)
-        held.add(sum((counted[part] for _, part in placed), Census()).members)
-        slots = [slot for slot, part in placed if part.scores]
+        located = partitions.located(folder, manifest.read(folder).partitions)
+        unseen = [
+            (location, partition) for location, partition in located if partition not in counted
+        ]
+        counted |= zip(
+            (partition for _, partition in unseen), run(_members, unseen, "Counting"), strict=True
+        )
+        held.add(sum((counted[partition] for _, partition in located), Census()).members)
+        locations = [location for location, partition in located if partition.scores]
         for each in [each for each in trainings if each.model.name in release.models]:
             trainings.remove(each)
             with suppress(Damaged):
-                held.add(exports.census_among(slots, each.having, run, whole=False).members)
+                held.add(exports.census_among(locations, each.having, run, whole=False).members)
     return held

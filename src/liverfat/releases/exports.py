@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from liverfat import storage
 from liverfat.execution.tasks import Runner
-from liverfat.releases import changes, manifest, models, parts
+from liverfat.releases import changes, manifest, models, partitions
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import StoredModel
 from liverfat.releases.manifest import Damaged, Manifest, fingerprint, intact
-from liverfat.releases.parts import Slot
+from liverfat.releases.partitions import Location
 from liverfat.releases.publish import Contents
 from liverfat.reporting import export
 from liverfat.reporting.disclosure import Disclosure
@@ -74,7 +74,7 @@ class Training(Described, frozen=True, kw_only=True):
 
 
 @dataclass
-class Memory:
+class ExportMemory:
     exports: list[Export] = field(default_factory=list)
     trainings: list[Training] = field(default_factory=list)
 
@@ -135,9 +135,13 @@ def export_of(contents: Contents, flow: Mapping[str, int], findings: Findings) -
     )
 
 
-def census_among(slots: list[Slot], having: list[str], run: Runner, *, whole: bool) -> Census:
+def census_among(
+    locations: list[Location], having: list[str], run: Runner, *, whole: bool
+) -> Census:
     """Of the people who have some values. Unless `whole`, it says only who they are."""
-    counted = run(partial(parts.read_census, having=having, whole=whole), slots, "Counting")
+    counted = run(
+        partial(partitions.read_census, having=having, whole=whole), locations, "Counting"
+    )
     return sum(counted, Census())
 
 
@@ -145,7 +149,7 @@ def training_of(model: Model, stored: StoredModel, contents: Contents, run: Runn
     """The record of a model that was trained for a release."""
     having = [model.score_name, *model.references]
     return Training(
-        census=census_among(contents.slots, having, run, whole=True),
+        census=census_among(contents.locations, having, run, whole=True),
         control=contents.manifest.control,
         scoring_version=contents.manifest.method.scoring_version,
         model=stored,
@@ -159,7 +163,7 @@ def _url(store: str, folder: str) -> str:
     return f"{store}/exports/{folder}/memory"
 
 
-def load(draft: Draft, run: Runner) -> Memory:
+def load(draft: Draft, run: Runner) -> ExportMemory:
     if not draft.head.exports:
         return _from_releases(draft, run)
     try:
@@ -172,16 +176,16 @@ def load(draft: Draft, run: Runner) -> Memory:
         return _from_releases(draft, run)
 
 
-def _read(url: str) -> Memory:
+def _read(url: str) -> ExportMemory:
     with intact(url):
         data = storage.read_bytes(url)
         digest, packed = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
         if hashlib.sha256(packed).digest() != digest:
             raise Damaged.at(url)
-        return msgspec.msgpack.decode(packed, type=Memory)
+        return msgspec.msgpack.decode(packed, type=ExportMemory)
 
 
-def save(draft: Draft, memory: Memory) -> None:
+def save(draft: Draft, memory: ExportMemory) -> None:
     """The draft's commit makes this the store's memory, and the sweep then deletes the last."""
     if memory.exports or memory.trainings or draft.head.exports:
         packed = msgspec.msgpack.encode(memory)
@@ -197,23 +201,23 @@ def remember(draft: Draft, run: Runner) -> None:
         save(draft, load(draft, run))
 
 
-def _from_releases(draft: Draft, run: Runner) -> Memory:
+def _from_releases(draft: Draft, run: Runner) -> ExportMemory:
     """Work out what was exported, for a store that was made before it kept a record."""
-    memory = Memory()
+    memory = ExportMemory()
     for release in draft.head.releases:
         with suppress(Damaged):
             _recall(memory, Folder(draft.store, release.folder), run)
     return memory
 
 
-def _recall(memory: Memory, folder: Folder, run: Runner) -> None:
+def _recall(memory: ExportMemory, folder: Folder, run: Runner) -> None:
     release = manifest.read(folder)
-    control, placed = release.control, parts.placed(folder, release.parts)
+    control, located = release.control, partitions.located(folder, release.partitions)
     if not control.enabled or control.hides(release.counts["participants"]):
         return
     used = models.loadable(folder.store, release.method.models)
-    done = run(parts.described, placed, "Counting")
-    contents = Contents(folder, release, done, list(used.values()))
+    notes = run(partitions.described, located, "Counting")
+    contents = Contents(folder, release, notes, list(used.values()))
     found = export_of(contents, contents.flow, contents.summaries(contents.flow))
     if release.summaries.status != "fresh":  # These tables were never shown, and must not be now.
         found = replace(found, view="", findings=b"", moments={})

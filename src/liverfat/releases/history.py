@@ -4,7 +4,7 @@ from liverfat.core.errors import InputError
 from liverfat.execution.tasks import in_turn
 from liverfat.releases import reserve
 from liverfat.releases.drafts import Draft, transact
-from liverfat.releases.log import Commit, Release
+from liverfat.releases.log import Commit, ReleaseEntry
 
 
 def rollback(store: str, name: str) -> None:
@@ -40,7 +40,7 @@ def drop(store: str, name: str) -> None:
             transact(store, work)
 
 
-def retained(head: Commit, new: Release, keep: int | None) -> list[Release]:
+def retained(head: Commit, new: ReleaseEntry, keep: int | None) -> list[ReleaseEntry]:
     """The releases that stay when `new` is published. Those asked for by name always do."""
     refreshes = [each for each in head.releases if not each.side]
     # After a rollback, the current release counts as newer than those that were rejected for it.

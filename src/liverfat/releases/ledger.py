@@ -19,7 +19,7 @@ from liverfat.releases.log import Withdrawn
 
 _MARK = np.dtype(">u2")
 _MARKS = 2**16
-Tally = NDArray[np.intp]  # For each possible mark, how many IDs have it.
+MarkCounts = NDArray[np.intp]  # For each possible mark, how many IDs have it.
 
 
 class Difference(NamedTuple):
@@ -32,22 +32,22 @@ class Difference(NamedTuple):
         return bool(self.added or self.dropped)
 
 
-def _unpacked(marks: bytes) -> Tally:
+def _unpacked(marks: bytes) -> MarkCounts:
     return np.bincount(np.frombuffer(marks, _MARK), minlength=_MARKS)
 
 
-def _packed(tally: Tally) -> bytes:
-    return np.repeat(np.arange(_MARKS, dtype=_MARK), tally).tobytes()
+def _packed(counts: MarkCounts) -> bytes:
+    return np.repeat(np.arange(_MARKS, dtype=_MARK), counts).tobytes()
 
 
-def _marked(ids: Iterable[str], salt: bytes) -> Tally:
+def _marked(ids: Iterable[str], salt: bytes) -> MarkCounts:
     marks = bytearray()
     for each in ids:
         marks += hashlib.blake2b(each.encode(), digest_size=_MARK.itemsize, salt=salt).digest()
     return _unpacked(bytes(marks))
 
 
-def _matched(ledger: Withdrawn) -> Tally:
+def _matched(ledger: Withdrawn) -> MarkCounts:
     return _unpacked(ledger.marks) - _unpacked(ledger.unmatched or b"")
 
 

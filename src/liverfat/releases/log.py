@@ -23,7 +23,7 @@ class StoredModel(Struct, frozen=True, kw_only=True):
     options: str = ""  # As it was trained, in JSON.
 
 
-class Release(Struct, frozen=True, kw_only=True):
+class ReleaseEntry(Struct, frozen=True, kw_only=True):
     name: str
     folder: str
     created: str
@@ -59,7 +59,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     dry_run: bool = False
 
 
-class Unreadable(InputError):
+class DamagedRecord(InputError):
     """A record is not the JSON that was written."""
 
 
@@ -71,18 +71,18 @@ class Commit(Struct, frozen=True, kw_only=True):
     writer: str = ""
     current: str | None = None
     refreshes: int = 0  # Names the next release, so that no name is used twice.
-    releases: list[Release] = []
+    releases: list[ReleaseEntry] = []
     rolled_back_to: list[str] = []  # Like side releases, these stay until they are dropped.
     models: list[StoredModel] = []
     withdrawn: Withdrawn = field(default_factory=Withdrawn)
     receipt: Receipt | None = None
     exports: str = ""  # The folder under exports/ that remembers what has been exported.
 
-    def find(self, name: str | None) -> Release | None:
+    def find(self, name: str | None) -> ReleaseEntry | None:
         """The release of this name, or the current one."""
         return next((each for each in self.releases if each.name == (name or self.current)), None)
 
-    def release(self, name: str | None, store: str) -> Release:
+    def release(self, name: str | None, store: str) -> ReleaseEntry:
         if found := self.find(name):
             return found
         if not (name and self.releases):
@@ -100,7 +100,7 @@ def read_record(url: str, shape: type[Shape]) -> Shape:
     try:
         record: Shape = versioned.from_json(data, shape, "store", FORMAT_VERSION, url)
     except msgspec.DecodeError:
-        raise Unreadable(f"{url} is damaged. Restore it from a backup.") from None
+        raise DamagedRecord(f"{url} is damaged. Restore it from a backup.") from None
     return record
 
 

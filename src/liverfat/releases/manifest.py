@@ -24,7 +24,7 @@ class Checksum(Struct, frozen=True):
     sha256: str
 
 
-class Part(Struct, frozen=True, kw_only=True):
+class StoredPartition(Struct, frozen=True, kw_only=True):
     """One partition's results. A partition with nobody left in it may have no files."""
 
     key: str  # The fingerprint of everything that its scores depend on.
@@ -79,7 +79,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     withdrawals_applied: list[str] = []  # When this folder replaced an earlier one.
     summaries: Standing = Standing()
     losses: Losses = msgspec.field(default_factory=Losses)
-    parts: list[Part] = []
+    partitions: list[StoredPartition] = msgspec.field(default_factory=list, name="parts")
     files: dict[str, Checksum] = {}
 
     @property

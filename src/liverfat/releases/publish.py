@@ -14,31 +14,31 @@ from liverfat.core import versioned
 from liverfat.core.errors import InputError
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Folder
-from liverfat.releases.log import Release
+from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Manifest, checksum
 from liverfat.releases.models import TRAINED
-from liverfat.releases.parts import Done, Slot, placed
+from liverfat.releases.partitions import Location, Note, located
 from liverfat.reporting import export
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
 from liverfat.sources.mapping.tally import Tally
 
 
-def state_of(done: list[Done]) -> State:
-    return sum((State.from_bytes(each.state) for each in done), State())
+def state_of(notes: list[Note]) -> State:
+    return sum((State.from_bytes(each.state) for each in notes), State())
 
 
-def _flow(done: list[Done]) -> dict[str, int]:
-    return sum((each.tally for each in done), Tally()).flow
+def _flow(notes: list[Note]) -> dict[str, int]:
+    return sum((each.tally for each in notes), Tally()).flow
 
 
-def counts_of(done: list[Done]) -> dict[str, int]:
+def counts_of(notes: list[Note]) -> dict[str, int]:
     counts = dict.fromkeys(("read", "withdrawn", "outside"), 0)
-    for step_and_sex, people in _flow(done).items():
+    for step_and_sex, people in _flow(notes).items():
         counts[step_and_sex.partition(":")[0]] += people
     return counts | {
-        "participants": sum(each.part.participants for each in done),
-        "scored": sum(each.part.scored for each in done),
+        "participants": sum(each.partition.participants for each in notes),
+        "scored": sum(each.partition.scored for each in notes),
     }
 
 
@@ -57,29 +57,31 @@ class Contents:
 
     folder: Folder
     manifest: Manifest
-    done: list[Done]
+    notes: list[Note]
     models: list[Model]
 
     @cached_property
     def state(self) -> State:
-        return state_of(self.done)
+        return state_of(self.notes)
 
     @cached_property
     def census(self) -> Census:
-        return sum((each.census for each in self.done if each.census), Census())
+        return sum((each.census for each in self.notes if each.census), Census())
 
     @cached_property
     def flow(self) -> dict[str, int]:
-        return _flow(self.done)
+        return _flow(self.notes)
 
     @property
     def people(self) -> int:
-        return sum(each.part.participants for each in self.done)
+        return sum(each.partition.participants for each in self.notes)
 
     @property
-    def slots(self) -> list[Slot]:
+    def locations(self) -> list[Location]:
         """Those that hold anyone."""
-        return [Slot(self.folder, at) for at, each in enumerate(self.done) if each.part.scores]
+        return [
+            Location(self.folder, at) for at, each in enumerate(self.notes) if each.partition.scores
+        ]
 
     def summaries(self, flow: Mapping[str, int]) -> Findings:
         """Worked out afresh. `carrying` says whether they may be shown, and with what flow."""
@@ -104,10 +106,10 @@ def _provenance(manifest: Manifest, people: int) -> dict[str, str]:
 
 
 def write_report(
-    folder: Folder, manifest: Manifest, done: list[Done], own: Findings, further: Findings
+    folder: Folder, manifest: Manifest, notes: list[Note], own: Findings, further: Findings
 ) -> None:
     """Write the report and its tables: a release's `own` summaries, and then `further` ones."""
-    control, people = manifest.control, counts_of(done)["participants"]
+    control, people = manifest.control, counts_of(notes)["participants"]
     few = control.hides(people)
     storage.write_bytes(_further_url(folder), export.to_json(further))
     export.write(
@@ -120,11 +122,15 @@ def write_report(
     )
 
 
-def seal(folder: Folder, manifest: Manifest, done: list[Done], *, side: bool) -> Release:
-    """Check that every part is there and nothing else is, write the manifest, and flush."""
-    parts = [each.part for each in done]
-    slots = placed(folder, parts)
-    expected = {url: sums for slot, part in slots for url, sums in slot.files(part).items()}
+def seal(folder: Folder, manifest: Manifest, notes: list[Note], *, side: bool) -> ReleaseEntry:
+    """Check that every partition is there and nothing else is, write the manifest, and flush."""
+    partitions = [each.partition for each in notes]
+    locations = located(folder, partitions)
+    expected = {
+        url: sums
+        for location, partition in locations
+        for url, sums in location.files(partition).items()
+    }
     sizes = {}
     for file in storage.find(folder.url) + storage.find(folder.private):
         if file.url.endswith(".tmp"):  # A worker died while writing it.
@@ -137,12 +143,12 @@ def seal(folder: Folder, manifest: Manifest, done: list[Done], *, side: bool) ->
     with ThreadPoolExecutor(8) as pool:  # Dozens of small files, each a round trip on S3.
         sums = pool.map(lambda url: expected.get(url) or checksum(url), public)
     files = dict(zip((url.removeprefix(f"{folder.url}/") for url in public), sums, strict=True))
-    counts = manifest.counts | counts_of(done)
-    sealed = replace(manifest, parts=parts, files=files, counts=counts)
+    counts = manifest.counts | counts_of(notes)
+    sealed = replace(manifest, partitions=partitions, files=files, counts=counts)
     storage.write_bytes(f"{folder.url}/manifest.json", versioned.to_json(sealed))
     for url in (folder.url, folder.private):
         storage.flush(url)
-    return Release(
+    return ReleaseEntry(
         name=manifest.release,
         folder=folder.name,
         created=manifest.created,

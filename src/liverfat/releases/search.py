@@ -9,61 +9,75 @@ import pyarrow as pa
 from liverfat.core.settings import Settings
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
-from liverfat.releases import manifest, parts
+from liverfat.releases import manifest, partitions
 from liverfat.releases.drafts import Draft, Folder
-from liverfat.releases.log import Release
-from liverfat.releases.manifest import Manifest, Part
-from liverfat.releases.parts import Slot
+from liverfat.releases.log import ReleaseEntry
+from liverfat.releases.manifest import Manifest, StoredPartition
+from liverfat.releases.partitions import Location
 from liverfat.sources.identity.withdrawals import Account, Sighting, account, look
 
 
 @dataclass(frozen=True)
 class Found:
     manifests: dict[str, Manifest]
-    in_part: dict[Part, int]
+    in_partition: dict[StoredPartition, int]
     account: Account
 
     @property
     def people(self) -> int:
         return self.account.matched
 
-    def in_release(self, release: Release) -> int:
-        return sum(self.in_part.get(part, 0) for part in self.manifests[release.name].parts)
+    def in_release(self, release: ReleaseEntry) -> int:
+        return sum(
+            self.in_partition.get(partition, 0)
+            for partition in self.manifests[release.name].partitions
+        )
 
-    def first_group(self) -> dict[Part, int]:
-        """`in_part` for one release, and for those that are tied to it by sharing such parts."""
-        held = [set(filter(self.in_part.get, each.parts)) for each in self.manifests.values()]
+    def first_group(self) -> dict[StoredPartition, int]:
+        """`in_partition` for one release, and for those that have such partitions in common."""
+        held = [
+            set(filter(self.in_partition.get, each.partitions)) for each in self.manifests.values()
+        ]
         group = next(filter(None, held), set())
-        while more := [parts for parts in held if parts & group and parts - group]:
+        while more := [
+            partitions for partitions in held if partitions & group and partitions - group
+        ]:
             group = group.union(*more)
-        return {part: self.in_part[part] for part in group}
+        return {partition: self.in_partition[partition] for partition in group}
 
 
-def _look(listed: pa.Array, slot: Slot) -> Sighting:
-    """The listed IDs that a part holds, which tells the driver no ID that it did not know."""
-    return look(slot.read_scores([ID])[ID].combine_chunks(), listed)
+def _look(listed: pa.Array, location: Location) -> Sighting:
+    """The listed IDs that a partition holds, which tells the driver no ID that it did not know."""
+    return look(location.read_scores([ID])[ID].combine_chunks(), listed)
 
 
 def _search(
-    draft: Draft, releases: list[Release], listed: pa.Array, run: Runner
-) -> tuple[dict[str, Manifest], dict[Part, Sighting]]:
+    draft: Draft, releases: list[ReleaseEntry], listed: pa.Array, run: Runner
+) -> tuple[dict[str, Manifest], dict[StoredPartition, Sighting]]:
     manifests = {}
-    slots: dict[Part, Slot] = {}
+    locations: dict[StoredPartition, Location] = {}
     for release in releases:
         folder = Folder(draft.store, release.folder)
         manifests[release.name] = read = manifest.read(folder)
-        # Releases share most of their parts, and each is searched once.
-        slots |= {part: slot for slot, part in parts.placed(folder, read.parts) if part.scores}
-    seen = run(partial(_look, listed), list(slots.values()), "Searching") if listed else []
-    return manifests, dict(zip(slots, seen, strict=False))
+        # Releases share most of their partitions, and each is searched once.
+        locations |= {
+            partition: location
+            for location, partition in partitions.located(folder, read.partitions)
+            if partition.scores
+        }
+    seen = run(partial(_look, listed), list(locations.values()), "Searching") if listed else []
+    return manifests, dict(zip(locations, seen, strict=False))
 
 
 def find(draft: Draft, listed: pa.Array, settings: Settings, run: Runner) -> Found:
     """Search every release, and refuse an entry of the lists that may have missed someone."""
     manifests, seen = _search(draft, draft.head.releases, listed, run)
-    groups = [[seen[part] for part in each.parts if part in seen] for each in manifests.values()]
-    in_part = {part: len(sighting.found) for part, sighting in seen.items()}
-    return Found(manifests, in_part, account(groups, listed, settings.withdrawals, settings))
+    groups = [
+        [seen[partition] for partition in each.partitions if partition in seen]
+        for each in manifests.values()
+    ]
+    in_partition = {partition: len(sighting.found) for partition, sighting in seen.items()}
+    return Found(manifests, in_partition, account(groups, listed, settings.withdrawals, settings))
 
 
 def recognise(draft: Draft, ids: pa.Array, run: Runner) -> tuple[int, str]:

@@ -4,7 +4,7 @@ from liverfat import storage
 from liverfat.execution.tasks import Runner
 from liverfat.releases import manifest, models
 from liverfat.releases.drafts import Folder
-from liverfat.releases.parts import placed
+from liverfat.releases.partitions import located
 
 
 def problems(folder: Folder, run: Runner) -> list[str]:
@@ -14,8 +14,8 @@ def problems(folder: Folder, run: Runner) -> list[str]:
         return [f"missing: {index}"]
     listed = manifest.read(folder)
     wanted = {f"{folder.url}/{name}": sums.sha256 for name, sums in listed.files.items()}
-    for slot, part in placed(folder, listed.parts):
-        wanted |= {url: sums.sha256 for url, sums in slot.files(part).items()}
+    for location, partition in located(folder, listed.partitions):
+        wanted |= {url: sums.sha256 for url, sums in location.files(partition).items()}
     wanted |= {models.model_url(folder.store, each): each.sha256 for each in listed.method.models}
     present = [url for url in wanted if url in there or storage.exists(url)]
     found = dict(zip(present, run(manifest.checksum, present, "Verifying"), strict=True))

@@ -26,7 +26,7 @@ from liverfat.releases.drafts import Folder
 from liverfat.releases.manifest import (
     Checksum,
     Damaged,
-    Part,
+    StoredPartition,
     Summing,
     checksum,
     fingerprint,
@@ -41,10 +41,10 @@ def known_scores() -> dict[str, str | None]:
     return {"fli": None, **{kind.score: kind.name for kind in KINDS}, **dict.fromkeys(INDICES)}
 
 
-class Done(msgspec.Struct, kw_only=True):
+class Note(msgspec.Struct, kw_only=True):
     """All that the driver learns of a partition. It is written last."""
 
-    part: Part
+    partition: StoredPartition = msgspec.field(name="part")
     tally: Tally
     state: bytes
     # The first version wrote none of these.
@@ -54,10 +54,10 @@ class Done(msgspec.Struct, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.part, self.tally.flow, self.state, self.census, self.have)
+        return fingerprint(self.partition, self.tally.flow, self.state, self.census, self.have)
 
 
-class Batch(NamedTuple):
+class ScoredBatch(NamedTuple):
     """Some people's scores and, row for row, their summary rows, which hold no ID."""
 
     scores: pa.RecordBatch
@@ -65,7 +65,7 @@ class Batch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Slot:
+class Location:
     """Where a partition's files go."""
 
     folder: Folder
@@ -79,22 +79,22 @@ class Slot:
     def rows(self) -> str:
         return f"{self.folder.private}/part-{self.index:05}.arrow"
 
-    def note(self, key: str) -> str:
+    def note_url(self, key: str) -> str:
         return f"{self.folder.private}/part-{self.index:05}-{key}.json"
 
-    def files(self, part: Part) -> dict[str, Checksum]:
-        named = {self.scores: part.scores, self.rows: part.rows}
+    def files(self, partition: StoredPartition) -> dict[str, Checksum]:
+        named = {self.scores: partition.scores, self.rows: partition.rows}
         return {url: expected for url, expected in named.items() if expected}
 
-    def done(self, key: str) -> Done:
-        with intact(self.note(key)):
-            done = msgspec.json.decode(storage.read_bytes(self.note(key)), type=Done)
-        if done.check not in ("", done.fingerprint):
-            raise Damaged.at(self.note(key))
-        return done
+    def read_note(self, key: str) -> Note:
+        with intact(self.note_url(key)):
+            note = msgspec.json.decode(storage.read_bytes(self.note_url(key)), type=Note)
+        if note.check not in ("", note.fingerprint):
+            raise Damaged.at(self.note_url(key))
+        return note
 
-    def verify(self, part: Part) -> None:
-        for url, expected in self.files(part).items():
+    def verify(self, partition: StoredPartition) -> None:
+        for url, expected in self.files(partition).items():
             with intact(url):
                 if checksum(url) != expected:
                     raise Damaged.at(url)
@@ -116,22 +116,26 @@ class Slot:
             return pa.ipc.open_file(file, options=options).read_all()
 
 
-def placed(folder: Folder, parts: list[Part]) -> list[tuple[Slot, Part]]:
-    return [(Slot(folder, index), part) for index, part in enumerate(parts)]
+def located(
+    folder: Folder, partitions: list[StoredPartition]
+) -> list[tuple[Location, StoredPartition]]:
+    return [(Location(folder, index), partition) for index, partition in enumerate(partitions)]
 
 
-def finished(folder: Folder) -> Iterator[tuple[str, Slot]]:
-    """The key and slot of each partition that was completed in a folder."""
+def finished(folder: Folder) -> Iterator[tuple[str, Location]]:
+    """The key and location of each partition that was completed in a folder."""
     for name in storage.children(folder.private):
         if match := re.fullmatch(r"part-(\d+)-(\w+)\.json", name):
-            yield match[2], Slot(folder, int(match[1]))
+            yield match[2], Location(folder, int(match[1]))
 
 
-def write(slot: Slot, key: str, main: str, batches: Iterable[Batch], tally: Tally) -> Done:
+def write(
+    location: Location, key: str, main: str, batches: Iterable[ScoredBatch], tally: Tally
+) -> Note:
     """Write, checksum and summarise in one pass. `tally` is complete once `batches` is spent."""
     state, census, have = State(), Census(), Counter[str]()
     participants = scored = 0
-    sums = Summing(slot.scores), Summing(slot.rows)
+    sums = Summing(location.scores), Summing(location.rows)
     with (
         opened_by_first(sums[0].open) as append_scores,
         opened_by_first(sums[1].open, pa.ipc.new_file) as append_rows,
@@ -145,42 +149,44 @@ def write(slot: Slot, key: str, main: str, batches: Iterable[Batch], tally: Tall
             have.update({name: len(scores) - scores[name].null_count for name in scores_in(scores)})
             participants += len(scores)
             scored += len(scores) - scores[main].null_count
-    part = Part(
+    partition = StoredPartition(
         key=key,
         participants=participants,
         scored=scored,
         scores=sums[0].checksum,
         rows=sums[1].checksum,
     )
-    done = Done(part=part, tally=tally, state=state.to_bytes(), census=census, have=dict(have))
-    done.check = done.fingerprint
-    storage.write_bytes(slot.note(key), msgspec.json.encode(done))
-    return done
+    note = Note(
+        partition=partition, tally=tally, state=state.to_bytes(), census=census, have=dict(have)
+    )
+    note.check = note.fingerprint
+    storage.write_bytes(location.note_url(key), msgspec.json.encode(note))
+    return note
 
 
-def carry_over(source: Slot, slot: Slot, key: str) -> Done:
-    done = source.done(key)
-    if done.part.scores:
-        storage.link(source.scores, slot.scores)
-        storage.link(source.rows, slot.rows)
-    storage.link(source.note(key), slot.note(key))
-    return done
+def carry_over(source: Location, location: Location, key: str) -> Note:
+    note = source.read_note(key)
+    if note.partition.scores:
+        storage.link(source.scores, location.scores)
+        storage.link(source.rows, location.rows)
+    storage.link(source.note_url(key), location.note_url(key))
+    return note
 
 
-def reuse(source: Slot, slot: Slot, key: str) -> Done | None:
+def reuse(source: Location, location: Location, key: str) -> Note | None:
     """Take over a partition that is already scored, unless it has gone or is damaged."""
     with suppress(FileNotFoundError, Damaged):
-        done = carry_over(source, slot, key)
-        slot.verify(done.part)
-        return done
+        note = carry_over(source, location, key)
+        location.verify(note.partition)
+        return note
     return None
 
 
-def is_sound(placed: tuple[Slot, Part]) -> bool:
-    slot, part = placed
+def is_sound(located: tuple[Location, StoredPartition]) -> bool:
+    location, partition = located
     try:
-        slot.done(part.key)
-        slot.verify(part)
+        location.read_note(partition.key)
+        location.verify(partition)
     except Damaged:
         return False
     return True
@@ -194,19 +200,21 @@ def scores_in(scores: pa.RecordBatch | pa.Table) -> list[str]:
     return [name for name in scores.schema.names if name in known_scores()]
 
 
-def read_census(slot: Slot, having: Sequence[str] = (), *, whole: bool = True) -> Census:
+def read_census(location: Location, having: Sequence[str] = (), *, whole: bool = True) -> Census:
     """Of those who have some scores and inputs. Unless `whole`, it says only who they are."""
     columns = [f"value:{name}" for name in having]
-    ids = slot.read_scores([ID])[ID].combine_chunks()
-    rows = as_batch(slot.read_rows(lambda name: whole or name in columns))
+    ids = location.read_scores([ID])[ID].combine_chunks()
+    rows = as_batch(location.read_rows(lambda name: whole or name in columns))
     chosen = np.ones(len(ids), bool)
     for column in filter(rows.schema.names.__contains__, columns):
         chosen &= arrays.to_numpy(rows[column]) != ABSENT
     return Census.of(ids.filter(chosen), rows.filter(chosen))
 
 
-def described(placed: tuple[Slot, Part]) -> Done:
-    """A part's note, with its census even if the note is too old to have one."""
-    slot, part = placed
-    done = slot.done(part.key)
-    return done if done.census or not part.scores else replace(done, census=read_census(slot))
+def described(located: tuple[Location, StoredPartition]) -> Note:
+    """A partition's note, with its census even if the note is too old to have one."""
+    location, partition = located
+    note = location.read_note(partition.key)
+    return (
+        note if note.census or not partition.scores else replace(note, census=read_census(location))
+    )
