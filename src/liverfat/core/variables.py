@@ -15,8 +15,8 @@ _PUNCTUATION = re.compile(r"[^\w\0]+")
 
 def in_a_sentence(title: str) -> str:
     """'Waist/hip' loses its capital, and 'GGT', 'HbA1c' and 'C-reactive protein' keep theirs."""
-    rest = title.partition(" ")[0][1:]
-    return title[0].lower() + title[1:] if rest.islower() and rest[0] != "-" else title
+    starts_with_plain_word = re.match(r"[A-Z][a-z][^A-Z ]*( |$)", title)
+    return title[0].lower() + title[1:] if starts_with_plain_word else title
 
 
 def squash(text: str) -> str:
@@ -25,7 +25,7 @@ def squash(text: str) -> str:
 
 
 def squash_all(texts: Sequence[str]) -> list[str]:
-    """The same for thousands of names, in one pass."""
+    """`squash` for many names at once, which is quicker on a header of thousands of columns."""
     joined = "\0".join(text.replace("\0", "") for text in texts)
     plain = unicodedata.normalize("NFKC", joined).casefold().replace("μ", "u").replace("_", "")
     return _PUNCTUATION.sub("", plain.replace("%", "percent")).split("\0")[: len(texts)]
@@ -33,7 +33,7 @@ def squash_all(texts: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Unit:
-    """A unit, and the line that takes it to its variable's first unit."""
+    """A unit. `value * scale + offset` is the value in its variable's first unit."""
 
     label: str
     scale: float = 1.0
@@ -61,7 +61,7 @@ class Variable:
     unit_optional: bool = False
     levels: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    initials: tuple[str, ...] = ()  # Too short to trust, unless the unit follows.
+    initials: tuple[str, ...] = ()  # Short names, which match a column only if its unit follows.
 
     @property
     def unit(self) -> str:

@@ -1,8 +1,8 @@
 """Clinical criteria, and the classes that they make.
 
-A class is unknown only where a missing input could change it. A criterion that feeds a number is
-unknown wherever an input is missing: one "yes" would settle it while "no" takes every input, so
-among people with a gap only the sick would get the number.
+A class is unknown only where a missing input could change it. A criterion that is a term of a score
+is unknown wherever any input is missing. Otherwise, among people with a missing input, only those
+who meet the criterion would get the score, and its mean would be biased.
 
 Keyword-only parameters are optional: a cohort without that column has it unknown for everyone.
 """
@@ -59,7 +59,7 @@ def _if_fasted(fasting: Floats, by_glucose: Truth, raised_hba1c: Truth) -> Truth
 
 
 def asian(*, ethnicity: Floats) -> Truth:
-    yes = (ethnicity == _ASIAN[0]) | (ethnicity == _ASIAN[1])
+    yes = np.isin(ethnicity, _ASIAN)
     return Truth.of(yes, ~(yes | np.isnan(ethnicity)))
 
 
@@ -145,11 +145,11 @@ def has_metabolic_inputs(
     raised_glucose: Truth,
     diabetes: Floats,
 ) -> Truth:
-    """Yes for those whose metabolic syndrome could have gone either way, and else unknown."""
+    """Yes for those with every input of the metabolic syndrome, and unknown for the rest."""
     measured = raised_glucose.known & all_measured(
         sex, waist, bmi, triglycerides, lipid_medication, hdl, sbp, dbp, bp_medication, diabetes
     )
-    return Truth(measured.view(np.int8))
+    return Truth(measured.astype(np.int8))
 
 
 def imaged_steatosis(*, pdff: Floats, cap: Floats, steatosis: Floats) -> Truth:
@@ -195,7 +195,7 @@ def sld_class(
     raised_triglycerides: Truth,
 ) -> Labels:
     """Rinella 2023's classes of steatotic liver disease."""
-    shared = (
+    risk_in_either_sex = (
         at_least(bmi, 25)
         | (asian & at_least(bmi, 23))
         | raised_hba1c
@@ -212,7 +212,7 @@ def sld_class(
         wide = above(waist, 94) | (asian & above(waist, 90)) if male else above(waist, 80)
         si, us = (1.0, 40) if male else (1.3, 50)
         low_hdl = ~_as_published(above, "hdl", hdl, hdl_in_us_units, si=si, us=us)
-        risk = shared | wide | low_hdl
+        risk = risk_in_either_sex | wide | low_hdl
         light = ~at_least(alcohol, 210 if male else 140)
         heavy = above(alcohol, 420 if male else 350)
         return {

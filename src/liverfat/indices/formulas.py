@@ -42,7 +42,7 @@ def ast_platelets(ast: Floats, platelets: Floats) -> Floats:
 
 
 def fli(triglycerides: Floats, bmi: Floats, ggt: Floats, waist: Floats) -> Floats:
-    """Bedogni 2006. Its triglycerides are in mg/dL: 88.57 times mmol/L, not glucose's 18."""
+    """Bedogni 2006. It takes triglycerides in mg/dL, so the intercept converts ours from mmol/L."""
     intercept = 0.953 * log(TRIGLYCERIDES_MG_DL) - 15.745
     return _percent(
         0.953 * np.log(triglycerides)
@@ -108,7 +108,7 @@ def lap(waist: Floats, female: Floats, triglycerides: Floats) -> Floats:
 
 
 def vai(waist: Floats, bmi: Floats, triglycerides: Floats, hdl: Floats, female: Floats) -> Floats:
-    def by_sex(men: float, women: float) -> Floats:
+    def by_sex(men: float, women: float) -> Floats:  # NaN where sex is not known.
         return men + (women - men) * female
 
     expected_waist = by_sex(39.68, 36.58) + by_sex(1.88, 1.89) * bmi

@@ -1,4 +1,4 @@
-"""Three-valued logic over arrays, and cut-offs that survive floating point."""
+"""Three-valued logic over arrays, and comparisons with cut-offs that allow for rounding errors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from liverfat.core.partition import Floats, Labels, Mask
 
-# 5.6 stored as float32, or 0.8 m in centimetres, must still sit on its cut-off.
+# A value on a cut-off must stay on it after being stored as float32 or converted to another unit.
 _MEASUREMENT_SLACK = 1e-7
 # A score that is exactly on a cut-off in decimal arithmetic can miss it by a few bits.
 _SCORE_SLACK = 1e-13
-
 
 Codes = NDArray[np.int8]
 
@@ -65,24 +64,20 @@ class Truth(NamedTuple):
 
     def number(self) -> Floats:
         """1, 0 or NaN."""
-        votes = self.votes.astype(np.float64)
-        return np.where(votes == 0, np.nan, votes * 0.5 + 0.5)
-
-
-def _known(values: Floats) -> Codes:
-    return (~np.isnan(values)).view(np.int8)
+        return np.where(self.known, self.yes, np.nan)
 
 
 def _reaches(values: Floats, cut: float) -> Truth:
-    reached = (values >= cut).view(np.int8)
-    return Truth(reached + reached - _known(values))
+    return Truth.of(values >= cut, values < cut)  # NaN is neither.
 
 
 def _reaching(cut: float, slack: float) -> float:
+    """The least value that counts as being on the cut-off."""
     return cut * (1 - copysign(slack, cut))
 
 
 def _exceeding(cut: float, slack: float) -> float:
+    """The least value that counts as being over the cut-off."""
     return nextafter(cut * (1 + copysign(slack, cut)), inf)
 
 
@@ -98,9 +93,9 @@ def flag(values: Floats) -> Truth:
     return at_least(values, 1)
 
 
-def any_of_all_known(*parts: Truth) -> Truth:
-    """Yes if any part is, but unknown if any part is unknown, even beside a yes."""
-    return reduce(or_, parts).unless(~reduce(and_, (part.known for part in parts)))
+def any_of_all_known(*criteria: Truth) -> Truth:
+    """Yes if any criterion is met, but unknown if any is unknown, even beside a yes."""
+    return reduce(or_, criteria).unless(~reduce(and_, (each.known for each in criteria)))
 
 
 def all_measured(*columns: Floats) -> Mask:
@@ -113,8 +108,8 @@ def two_of(a: Truth, b: Truth, c: Truth, d: Truth) -> Truth:
 
 def labelled(classes: Mapping[str, Mask]) -> Labels:
     """Name each row by the one mask that holds it."""
-    first, *rest = (mask.view(np.int8) * at for at, mask in enumerate(classes.values(), start=1))
-    return Labels(sum(rest, first - 1), tuple(classes))
+    codes = np.select(list(classes.values()), np.arange(len(classes), dtype=np.int8), default=-1)
+    return Labels(codes, tuple(classes))
 
 
 @dataclass(frozen=True)
@@ -128,8 +123,10 @@ class Bands:
     def __call__(self, score: Floats) -> Labels:
         cuts = [_reaching(cut, _SCORE_SLACK) for cut in self.reach]
         cuts += [_exceeding(cut, _SCORE_SLACK) for cut in self.exceed]
-        steps = ((score >= cut).view(np.int8) for cut in cuts)
-        return Labels(sum(steps, _known(score) - 1), self.names)
+        codes = np.where(np.isnan(score), np.int8(-1), np.int8(0))
+        for cut in cuts:
+            codes += score >= cut
+        return Labels(codes, self.names)
 
 
 FLI_BANDS = Bands(("normal", "elevated", "severe"), reach=(30, 60))

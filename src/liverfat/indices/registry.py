@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
+from liverfat.core.partition import Floats, Labels
 from liverfat.core.variables import US_UNITS
 from liverfat.indices import criteria, formulas
-from liverfat.indices.logic import FLI_BANDS, Bands
+from liverfat.indices.logic import FLI_BANDS, Bands, Truth
 
 
 @dataclass(frozen=True)
@@ -26,24 +27,24 @@ class Index:
         return f"{self.citation.split()[0]} {self.citation.partition(';')[0][-4:]}"
 
 
-def _three(low: float, high: float) -> Bands:
+def _three_bands(low: float, high: float) -> Bands:
     return Bands(("low", "indeterminate", "high"), reach=(low,), exceed=(high,))
 
 
-_TWO = ("low", "high")
 # fmt: off
 _ALL = (
     Index("fli", "Fatty Liver Index", "steatosis",
           "Bedogni G, Bellentani S, Miglioli L, et al. BMC Gastroenterol 2006;6:33.", FLI_BANDS),
     Index("hsi", "Hepatic Steatosis Index", "steatosis",
-          "Lee JH, et al. Dig Liver Dis 2010;42:503-508.", _three(30, 36)),
+          "Lee JH, et al. Dig Liver Dis 2010;42:503-508.", _three_bands(30, 36)),
     Index("zju", "ZJU index", "steatosis",
-          "Wang J, et al. Sci Rep 2015;5:16494.", _three(32, 38)),
+          "Wang J, et al. Sci Rep 2015;5:16494.", _three_bands(32, 38)),
     Index("fsi", "Framingham Steatosis Index", "steatosis",
           "Long MT, et al. Clin Gastroenterol Hepatol 2016;14:1172-1180.",
-          Bands(_TWO, reach=(23,))),
+          Bands(("low", "high"), reach=(23,))),
     Index("nafld_lfs", "NAFLD liver fat score", "steatosis",
-          "Kotronen A, et al. Gastroenterology 2009;137:865-872.", Bands(_TWO, exceed=(-0.640,))),
+          "Kotronen A, et al. Gastroenterology 2009;137:865-872.",
+          Bands(("low", "high"), exceed=(-0.640,))),
     Index("lap", "Lipid accumulation product", "steatosis",
           "Kahn HS. BMC Cardiovasc Disord 2005;5:26."),
     Index("vai", "Visceral adiposity index", "steatosis",
@@ -52,12 +53,12 @@ _ALL = (
           "Simental-Mendía LE, et al. Metab Syndr Relat Disord 2008;6:299-304."),
     Index("fib4", "FIB-4", "fibrosis",
           "Sterling RK, et al. Hepatology 2006;43:1317-1325.",
-          _three(1.30, 2.67), _three(2.0, 2.67)),
+          _three_bands(1.30, 2.67), _three_bands(2.0, 2.67)),
     Index("apri", "AST to platelet ratio index", "fibrosis",
           "Wai CT, et al. Hepatology 2003;38:518-526."),
     Index("nfs", "NAFLD fibrosis score", "fibrosis",
           "Angulo P, et al. Hepatology 2007;45:846-854.",
-          _three(-1.455, 0.676), _three(0.12, 0.676)),
+          _three_bands(-1.455, 0.676), _three_bands(0.12, 0.676)),
     Index("metabolic_syndrome", "Metabolic syndrome", "class",
           "Alberti KG, Zimmet P, Shaw J. Diabet Med 2006;23:469-480."),
     Index("sld_class", "Steatotic liver disease class", "class",
@@ -72,10 +73,10 @@ Constants = Mapping[str, float | str | None]
 CONSTANTS: Constants = {"ast_upper_limit": 40.0, "stiffness_method": None}
 # Pregnancy changes these, so they say nothing of a pregnant woman's fat.
 BODY_SIZE = ("weight", "bmi", "waist", "hip")
-# These qualify other inputs. Where one is unknown it counts as no, so its absence costs no score.
+# These count as "no" where they are unknown, so nobody loses a score for the lack of one.
 QUALIFIERS = frozenset({"pregnant", "viral_hepatitis", *US_UNITS.values()})
 
-FORMULAS: dict[str, Callable[..., Any]] = {
+FORMULAS: dict[str, Callable[..., Floats | Truth | Labels]] = {
     name: function
     for module in (formulas, criteria)
     for name, function in inspect.getmembers(module, inspect.isfunction)
