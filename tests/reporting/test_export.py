@@ -117,9 +117,9 @@ def test_findings_survive_json(labels, enabled):
 
 
 def test_a_table_prints_intervals_beside_estimates_and_a_dash_for_hidden_counts():
-    grid = text.grid(findings(labels=["a", "b"]).tables[0])
-    assert grid.header == ["Label", "People", "Step", "Mean"]
-    assert grid.rows == [
+    printed = text.printed(findings(labels=["a", "b"]).tables[0])
+    assert printed.header == ["Label", "People", "Step", "Mean"]
+    assert printed.rows == [
         ["a", "–", "0", "-1.50 (-2.00 to 4.00)"],
         ["b", "25", "1", "-0.50 (-2.00 to 4.00)"],
     ]

@@ -1,6 +1,6 @@
 """What a kind of model offers, so that nothing outside its package need know it by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -58,11 +58,15 @@ class Definition:
 class Kind(Generic[Fitted, Options]):
     model: type[Fitted]
     options: type[Options]  # Its table under [train].
-    # These two import their code when called, as that takes seconds and scoring needs neither.
+    # The next three import their code when called, as that takes seconds and scoring needs none.
     trainer: Callable[[], Trainer[Options]]
     judge: Callable[[Cohort, Fitted], Findings] | None
-    judge_gives_auroc: bool = False  # For everyone scored, so no ranking may be for nearly them.
-    own_columns: Callable[[Options], list[str]] = lambda _: []  # The user's, that options name.
+    # Every evaluation calls this once, with the models of all kinds by their labels, and the labels
+    # of those whose own `judge` gives an AUROC.
+    compare: Callable[[Cohort, Mapping[str, Model], Collection[str]], Findings] | None = None
+    # A second AUROC for almost the same people would disclose the few by whom the two differ.
+    judge_gives_auroc: bool = False
+    own_columns: Callable[[Options], list[str]] = lambda _: []  # Input columns that options name.
 
     # How summaries show its score, which runs from 0 to 100.
     score_title: str

@@ -106,8 +106,8 @@ def markdown(findings: Findings) -> str:
     shown = [table for table in findings.tables if table.shown and len(table.frame)]
     chosen = [table for table in shown if table.headline]
     for table in chosen or [table for table in shown if table.section == "accuracy"][:1]:
-        grid = text.grid(table)
-        rows = [grid.header, *grid.rows[:_MARKDOWN_ROWS]]
+        printed = text.printed(table)
+        rows = [printed.header, *printed.rows[:_MARKDOWN_ROWS]]
         rows = [[_escaped(cell).replace("|", r"\|") for cell in row] for row in rows]
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])

@@ -29,7 +29,7 @@ class Card:
 
     table: Table
     images: list[charts.Image]
-    grid: text.Grid | None
+    printed: text.PrintedTable | None
     partial: bool
 
     @classmethod
@@ -37,20 +37,20 @@ class Card:
         images, partial = charts.draw(table)
         if not (table.shown and len(table.frame)):
             return cls(table, images, None, partial)
-        grid = text.grid(table)
-        shortened = grid._replace(rows=grid.rows[:_MOST_ROWS])
-        return cls(table, images, shortened, partial or shortened != grid)
+        printed = text.printed(table)
+        shortened = printed._replace(rows=printed.rows[:_MOST_ROWS])
+        return cls(table, images, shortened, partial or shortened != printed)
 
     @property
     def folded(self) -> bool:
         """A long table, or one that a figure already shows, opens on a click."""
-        if self.grid is None or self.table.headline:
+        if self.printed is None or self.table.headline:
             return False
-        return bool(self.images) or len(self.grid.rows) > _MOST_UNFOLDED_ROWS
+        return bool(self.images) or len(self.printed.rows) > _MOST_UNFOLDED_ROWS
 
     @property
     def wide(self) -> bool:
-        broad = self.grid is not None and not self.folded and self.grid.width > _HALF_PAGE
+        broad = self.printed is not None and not self.folded and self.printed.width > _HALF_PAGE
         return broad or len(self.images) > 1
 
 

@@ -20,7 +20,7 @@ _CAPITALS = {
 # fmt: on
 
 
-class Grid(NamedTuple):
+class PrintedTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     numeric: list[bool]
@@ -57,7 +57,7 @@ def heading(column: str) -> str:
     )
 
 
-def grid(table: Table) -> Grid:
+def printed(table: Table) -> PrintedTable:
     """A table's cells as text, with each interval in the cell of its estimate."""
     frame = table.frame if table.view is None else table.view
     cells = {name: _cells(frame[name], name in table.counts) for name in frame}
@@ -70,7 +70,7 @@ def grid(table: Table) -> Grid:
             del cells[low], cells[high]
     rows = [list(row) for row in zip(*cells.values(), strict=True)]
     numeric = [all(cell[:1] in "0123456789-−+<–" for cell in column) for column in cells.values()]
-    return Grid([titles[name] for name in cells], rows, numeric)
+    return PrintedTable([titles[name] for name in cells], rows, numeric)
 
 
 def _cells(column: pd.Series, is_count: bool) -> list[str]:

@@ -11,14 +11,14 @@ from pytest import approx
 
 from liverfat.core.errors import InputError
 from liverfat.models import file
-from liverfat.models.fli_plus.model import GRID, Curve, trend
+from liverfat.models.fli_plus.model import GRID, Cubic, trend
 
 NUMBERS = ["fli_plus", "fli_plus_low", "fli_plus_high", "steatosis_probability"]
 TABLE = people(600, seed=2)
 
 
 def test_a_curve_is_a_cubic_that_is_flat_outside_its_range():
-    curve = Curve(low=10, high=20, coefficients=(1, 2, 3, 4))
+    curve = Cubic(low=10, high=20, coefficients=(1, 2, 3, 4))
     values = np.array([5, 10, 15, 20, np.inf, np.nan])
     assert trend([curve], [values]) == approx([1, 1, 1 + 1 + 0.75 + 0.5, 10, 10, 0])
 

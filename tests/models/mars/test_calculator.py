@@ -9,7 +9,7 @@ import pytest
 from liverfat.models import file
 from liverfat.models.mars.calculator import workbook
 from liverfat.models.mars.equation import equation_text
-from liverfat.models.mars.model import Factor, MarsModel, Population, Predictor, Term
+from liverfat.models.mars.model import Factor, MarsFeature, MarsModel, Population, Term
 from liverfat.scoring.model import Provenance
 
 TAIWAN = file.load("mars-taiwan")
@@ -18,9 +18,9 @@ MIXED = MarsModel(
     provenance=Provenance(simulated=True),
     population=Population(youngest=40),
     features=[
-        Predictor(name="alt", unit="U/L", typical=30),
-        Predictor(name="balance", unit="points", typical=-1),
-        Predictor(name="site", levels=["north", "North", HOSTILE, "007"]),
+        MarsFeature(name="alt", unit="U/L", typical=30),
+        MarsFeature(name="balance", unit="points", typical=-1),
+        MarsFeature(name="site", levels=["north", "North", HOSTILE, "007"]),
     ],
     intercept=20,
     terms=[

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from liverfat.models.mars.basis import combine
 from liverfat.models.mars.estimator import MARSRegressor
 from liverfat.models.mars.forward import Limits, grow
-from liverfat.models.mars.knots import Grid
+from liverfat.models.mars.knots import KnotCandidates
 
 # Ryan, Joiner and Ryan's 31 cherry trees (R's `trees`).
 # fmt: off
@@ -85,7 +85,9 @@ def test_fast_updates_take_the_steps_that_refitting_every_candidate_takes():
         pair, used = min(candidates, key=lambda each: least_rss(columns + each[0], y))
         columns += pair
         parents += [(column, used) for column in pair]
-    span = grow(Grid(x), y, Limits(3, 7, minspan=1, endspan=1, min_support=5, refine=False))
+    span = grow(
+        KnotCandidates(x), y, Limits(3, 7, minspan=1, endspan=1, min_support=5, refine=False)
+    )
     assert len(span.terms) == 7 and max(map(len, span.terms)) > 1
     assert span.rss == pytest.approx(least_rss(columns, y))
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models.ultrasound.studies import SHAPES, draw
 
-from liverfat.models.ultrasound.compound import Grid, gains
-from liverfat.models.ultrasound.curves import Fitter, nested
+from liverfat.models.ultrasound.compound import ThresholdGrid, gains
+from liverfat.models.ultrasound.curves import CurveFitter, nested
 from liverfat.models.ultrasound.family import Family, cross_validate
 from liverfat.models.ultrasound.model import INPUTS, Curve
 from liverfat.models.ultrasound.options import QusOptions
@@ -19,7 +19,9 @@ AC = INPUTS[:1]
 @pytest.mark.parametrize(("b1", "b2", "b3"), [(0.3, 4.5, 1), (-200, -3, 35), (5000, 0.01, -5030)])
 def test_an_exact_exponential_is_recovered(b1, b2, b3):
     columns, _ = draw(0)
-    fit = Fitter(columns, b1 * np.exp(b2 * columns["attenuation"]) + b3).fit(AC, exponential=True)
+    fit = CurveFitter(columns, b1 * np.exp(b2 * columns["attenuation"]) + b3).fit(
+        AC, exponential=True
+    )
     assert not fit.failure
     assert fit.curve.curvature * fit.curve.slopes[0] == pytest.approx(b2, rel=1e-6)
     assert fit.curve.level - 1 / fit.curve.curvature == pytest.approx(b3, rel=1e-6)
@@ -28,7 +30,7 @@ def test_an_exact_exponential_is_recovered(b1, b2, b3):
 @pytest.mark.parametrize("noise", [0, 1e-9, 1e-3])
 def test_a_straight_line_is_no_failure(noise):
     columns, fat = draw(1, noise=noise)
-    fit = Fitter(columns, fat).fit(INPUTS, exponential=True)
+    fit = CurveFitter(columns, fat).fit(INPUTS, exponential=True)
     assert not fit.failure
     assert fit.curve.slopes == pytest.approx((48, 0.15), rel=1e-3)
     assert fit.curve(columns) == pytest.approx(fat, abs=0.01)
@@ -36,7 +38,7 @@ def test_a_straight_line_is_no_failure(noise):
 
 def test_a_spike_through_one_person_is_a_failure_and_the_line_stands_in():
     attenuation = np.linspace(0.6, 1.1, 60)
-    fitter = Fitter({"attenuation": attenuation}, np.where(attenuation == 1.1, 45, 10.0))
+    fitter = CurveFitter({"attenuation": attenuation}, np.where(attenuation == 1.1, 45, 10.0))
     fit = fitter.fit(AC, exponential=True)
     assert "spike" in fit.failure
     assert fit.curve == fitter.fit(AC, exponential=False).curve
@@ -84,11 +86,11 @@ def test_given_the_true_parts_the_search_finds_the_switch(switch):
     curve = Curve(inputs=INPUTS, centres=(0.84, 100), slopes=(40, 0.1), level=22, curvature=0.05)
     fat = np.where((ac >= switch[0]) & (bsc >= switch[1]), curve(columns), line(columns))
     fat += np.random.default_rng(0).normal(0, 2, len(fat))
-    assert Grid.of(columns, OPTIONS).best(gains(line, curve, columns, fat)) == switch
+    assert ThresholdGrid.of(columns, OPTIONS).best(gains(line, curve, columns, fat)) == switch
 
 
 def test_the_grid_is_the_papers():
-    grid = Grid.of(draw(0)[0], OPTIONS)
+    grid = ThresholdGrid.of(draw(0)[0], OPTIONS)
     assert grid.attenuation.tolist() == [each / 100 for each in range(75, 95)]
     assert grid.backscatter.tolist() == list(range(89, 109))
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from liverfat.core.partition import Floats
-from liverfat.models.fli_plus.model import Curve, Predictor, trend
+from liverfat.models.fli_plus.model import Cubic, TrendAndTrees, trend
 from liverfat.models.fli_plus.options import Recipe
 from liverfat.models.fli_plus.trees import Forest
 
@@ -72,7 +72,9 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             **settings,
         )
         forest = Forest.from_sklearn(boosting.fit(rows, target), check=rows[:_PARITY_ROWS])
-        self.predictor_ = Predictor(curves=curves, forest=forest, log_target=self.recipe == "paper")
+        self.predictor_ = TrendAndTrees(
+            curves=curves, forest=forest, log_target=self.recipe == "paper"
+        )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -86,7 +88,7 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _fit_curves(rows: Floats, target: Floats) -> list[Curve]:
+def _fit_curves(rows: Floats, target: Floats) -> list[Cubic]:
     """Ridge regression on a cubic in each feature, with the penalty chosen by leaving one out."""
     # Dividing by the power squared makes the penalty fall hardest on the bends.
     design, scales = np.empty((rows.shape[1], len(_POWERS), len(rows))), []
@@ -114,6 +116,6 @@ def _fit_curves(rows: Floats, target: Floats) -> list[Curve]:
         w3 / spread**3,
     ]
     return [
-        Curve(low=left, high=right, coefficients=(a, b, c, d))
+        Cubic(low=left, high=right, coefficients=(a, b, c, d))
         for left, right, a, b, c, d in np.column_stack([low, low + width, *coefficients]).tolist()
     ]

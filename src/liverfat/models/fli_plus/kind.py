@@ -1,8 +1,13 @@
 """FLI+ in the registry of kinds."""
 
+from collections.abc import Collection, Mapping
+
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.models.kinds import Definition, Kind, Trainer
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
+from liverfat.sources.cohort import Cohort
 
 
 def _trainer() -> Trainer[FliPlusOptions]:
@@ -11,11 +16,18 @@ def _trainer() -> Trainer[FliPlusOptions]:
     return training
 
 
+def _compare(cohort: Cohort, models: Mapping[str, Model], with_auroc: Collection[str]) -> Findings:
+    from liverfat.models.fli_plus.evaluation.saved import compare
+
+    return compare(cohort, models, with_auroc)
+
+
 FLI_PLUS = Kind(
     model=FliPlusModel,
     options=FliPlusOptions,
     trainer=_trainer,
-    judge=None,  # `evaluate` judges it beside FLI, on the same people.
+    judge=None,  # `compare` judges it beside FLI, on the same people.
+    compare=_compare,
     score_title="FLI+",
     unit="points, 0 to 100",
     band="fli_plus_band",

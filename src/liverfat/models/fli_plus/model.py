@@ -34,7 +34,7 @@ def can_be_feature(name: str) -> bool:
     return name not in REFERENCES and (name not in VARIABLES or len(VARIABLES[name].levels) <= 2)
 
 
-class Curve(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+class Cubic(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     """A cubic in a feature's position, 0 to 1, between `low` and `high`, and flat beyond them.
 
     It averages zero over the training rows, and a missing value adds zero.
@@ -56,14 +56,14 @@ class Curve(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         return curve
 
 
-def trend(curves: Sequence[Curve], columns: list[Floats]) -> Floats:
+def trend(curves: Sequence[Cubic], columns: list[Floats]) -> Floats:
     return reduce(add, (curve(column) for curve, column in zip(curves, columns, strict=True)))
 
 
-class Predictor(Record, kw_only=True):
+class TrendAndTrees(Record, kw_only=True):
     """With curves, their sum is both added to the forest and given to it as its last feature."""
 
-    curves: list[Curve]
+    curves: list[Cubic]
     forest: Forest
     log_target: bool
 
@@ -117,7 +117,7 @@ class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
 
     reference: Reference
     recipe: Recipe
-    predictor: Predictor
+    predictor: TrendAndTrees
     calibration: Calibration
 
     def __post_init__(self) -> None:

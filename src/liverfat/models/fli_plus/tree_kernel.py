@@ -30,7 +30,7 @@ STEPS = {
 _HALVES = np.array([0, 8], np.uint8)  # The first leaf of each step.
 
 
-class Grid(NamedTuple):
+class BinLookup(NamedTuple):
     """Even cells over a feature's thresholds, each with its bin, so that few values need a search.
 
     The first and last cells lie outside the thresholds, and one more stands for missing.
@@ -52,14 +52,17 @@ class Grid(NamedTuple):
 
 
 def add_trees(
-    columns: Sequence[Floats] | Floats, grids: Sequence[Grid], program: Program, baseline: float
+    columns: Sequence[Floats] | Floats,
+    lookups: Sequence[BinLookup],
+    program: Program,
+    baseline: float,
 ) -> Floats:
     rows = len(columns[0])
     blocks = -(-rows // _BLOCK)
-    bins = np.empty((blocks, 2 * len(grids), _BLOCK), np.int8)
+    bins = np.empty((blocks, 2 * len(lookups), _BLOCK), np.int8)
     cells = np.empty(_BLOCK, np.uint32)
-    for feature, (column, grid) in enumerate(zip(columns, grids, strict=True)):
-        _bin(np.ascontiguousarray(column, np.float64), *grid, feature, cells, bins)
+    for feature, (column, lookup) in enumerate(zip(columns, lookups, strict=True)):
+        _bin(np.ascontiguousarray(column, np.float64), *lookup, feature, cells, bins)
     totals = np.full((blocks, _BLOCK), baseline)
     _add_trees(bins, *program, _HALVES, np.empty((GROUP, _BLOCK), np.uint8), totals)
     return totals.ravel()[:rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from liverfat.core.partition import Floats
 from liverfat.core.settings import Record
-from liverfat.models.fli_plus.tree_kernel import GROUP, STEPS, Grid, Program, add_trees
+from liverfat.models.fli_plus.tree_kernel import GROUP, STEPS, BinLookup, Program, add_trees
 
 MAX_DEPTH = 4
 MAX_TREES = 5000
@@ -81,7 +81,7 @@ class Forest(Record, kw_only=True, dict=True):
         rows = len(columns[0])
         if len(columns) != self.feature_count or any(np.shape(c) != (rows,) for c in columns):
             raise ValueError(f"Expected {self.feature_count} columns of one length.")
-        return add_trees(columns, self._grids, self._program, self.baseline)
+        return add_trees(columns, self._lookups, self._program, self.baseline)
 
     @cached_property
     def _thresholds(self) -> list[list[float]]:
@@ -93,8 +93,8 @@ class Forest(Record, kw_only=True, dict=True):
         return [sorted(each) for each in found]
 
     @cached_property
-    def _grids(self) -> list[Grid]:
-        return [Grid.over(thresholds) for thresholds in self._thresholds]
+    def _lookups(self) -> list[BinLookup]:
+        return [BinLookup.over(thresholds) for thresholds in self._thresholds]
 
     @cached_property
     def _program(self) -> Program:

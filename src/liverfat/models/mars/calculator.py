@@ -11,7 +11,7 @@ from xlsxwriter.utility import xl_range_abs, xl_rowcol_to_cell
 from liverfat.core.variables import ADULT_AGE, VARIABLES
 from liverfat.models.mars.basis import hinge_text
 from liverfat.models.mars.equation import caveats, term_text
-from liverfat.models.mars.model import Factor, MarsModel, Predictor
+from liverfat.models.mars.model import Factor, MarsFeature, MarsModel
 
 RESULT_ROW, FIRST_INPUT_ROW = 2, 5
 # The user's names and levels stay text, whatever they look like.
@@ -62,18 +62,18 @@ def workbook(model: MarsModel) -> bytes:
     return data.getvalue()
 
 
-def _inputs(model: MarsModel) -> list[Predictor]:
+def _inputs(model: MarsModel) -> list[MarsFeature]:
     """The predictors, and whatever else tells whether a person is in the model's population."""
     population = model.population
     others = {
-        "sex": Predictor(name="sex", levels=[population.sex or "male"]),
-        "age": Predictor(name="age", unit="years", typical=max(population.ages[0], ADULT_AGE)),
+        "sex": MarsFeature(name="sex", levels=[population.sex or "male"]),
+        "age": MarsFeature(name="age", unit="years", typical=max(population.ages[0], ADULT_AGE)),
     }
     known = others | {feature.name: feature for feature in model.features}
     return [known[name] for name in model.needs]
 
 
-def _limits(model: MarsModel, each: Predictor) -> tuple[float, float]:
+def _limits(model: MarsModel, each: MarsFeature) -> tuple[float, float]:
     """The values that `liverfat score` accepts, in the predictor's unit."""
     plausible = VARIABLES[each.name].plausible if each.name in VARIABLES else (-np.inf, np.inf)
     low, high = each.converted(np.array(plausible))
@@ -83,7 +83,7 @@ def _limits(model: MarsModel, each: Predictor) -> tuple[float, float]:
 
 
 def _write_input(
-    sheet: Any, lists: Any, place: int, each: Predictor, limits: tuple[float, float], style: Any
+    sheet: Any, lists: Any, place: int, each: MarsFeature, limits: tuple[float, float], style: Any
 ) -> None:
     row, (low, high) = FIRST_INPUT_ROW + place, limits
     cell = xl_rowcol_to_cell(row, 1)
@@ -104,7 +104,7 @@ def _write_input(
     sheet.write_formula(row, 2, f'=IF({test},"ok","{advice}")', None, "ok")
 
 
-def _formula(factor: Factor, inputs: list[Predictor]) -> str:
+def _formula(factor: Factor, inputs: list[MarsFeature]) -> str:
     place = [each.name for each in inputs].index(factor.variable)
     cell = xl_rowcol_to_cell(FIRST_INPUT_ROW + place, 1, row_abs=True, col_abs=True)
     if factor.shape != "is":

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import hinge_text, significant, sum_text
 from liverfat.models.mars.forward import Limits
-from liverfat.models.mars.knots import MAX_KNOTS, Grid
+from liverfat.models.mars.knots import MAX_KNOTS, KnotCandidates
 from liverfat.models.mars.pruning import choose, fit_path, importance
 
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -97,7 +97,7 @@ class MARSRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._validate_params()
         x, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         limits = Limits(**{name: getattr(self, name) for name in Limits.__annotations__})
-        grid = Grid(x, self.max_knots, self.knot_digits)
+        grid = KnotCandidates(x, self.max_knots, self.knot_digits)
         path = fit_path(grid, target.astype(np.float64), limits, effective_n_jobs(self.n_jobs))
         self._fit = fit = choose(path, self.max_kept)
         self.basis_, self.coef_ = fit.terms[1:], fit.coefficients[1:]

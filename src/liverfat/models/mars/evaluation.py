@@ -11,7 +11,7 @@ from liverfat.core.variables import REFERENCES
 from liverfat.indices.measures import Measures
 from liverfat.models.mars.calculator import workbook
 from liverfat.models.mars.equation import equation_text, term_text
-from liverfat.models.mars.model import MarsModel, Predictor
+from liverfat.models.mars.model import MarsFeature, MarsModel
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Chart, Findings, Table
 from liverfat.reporting.tabulating import PARTICIPANTS, tabulate
@@ -144,7 +144,7 @@ def _basis(model: MarsModel, control: Disclosure) -> Table:
     )
 
 
-def _positions(model: MarsModel, feature: Predictor) -> Floats:
+def _positions(model: MarsModel, feature: MarsFeature) -> Floats:
     """Where to draw a predictor: each level, or its training range with every knot in it."""
     if feature.levels:
         return np.arange(len(feature.levels), dtype=float)

@@ -11,7 +11,7 @@ import numpy as np
 from liverfat.core.partition import Floats
 from liverfat.models.mars import kernels
 from liverfat.models.mars.basis import Basis
-from liverfat.models.mars.knots import Grid
+from liverfat.models.mars.knots import KnotCandidates
 from liverfat.models.mars.span import Span
 
 ALPHA = 0.05  # The chance that a run of noise draws a knot: Friedman's equations 43 and 45.
@@ -49,7 +49,7 @@ class Limits:
 class Parent:
     """Every way to extend one term. Each step brings these up to date; none starts afresh."""
 
-    def __init__(self, term: Basis, grid: Grid) -> None:
+    def __init__(self, term: Basis, grid: KnotCandidates) -> None:
         self.term, self.grid = term, grid
         self.sums = np.zeros((*grid.knots.shape, 4))
         self.gains = np.zeros((len(grid.knots), 2))
@@ -84,7 +84,7 @@ class Parent:
         kernels.rank(grid.sizes[part], sums, self.gains[part], self.best[part])
 
 
-def grow(grid: Grid, response: Floats, limits: Limits, threads: int = 1) -> Span:
+def grow(grid: KnotCandidates, response: Floats, limits: Limits, threads: int = 1) -> Span:
     """Add terms until there is no room, or a step explains too little. `response` is centred."""
     variables, rows = grid.x.shape
     most = limits.max_terms or min(200, max(40, 2 * variables)) + 1

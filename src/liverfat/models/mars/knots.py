@@ -11,7 +11,7 @@ from liverfat.models.mars.basis import Basis, Hinge, hinge
 MAX_KNOTS = 1000
 
 
-class Grid:
+class KnotCandidates:
     """`values` are each variable's knots in its own units, from its minimum to its maximum.
 
     `x` and `knots` are centred and scaled, so that the search does not depend on units. `codes`

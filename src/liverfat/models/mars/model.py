@@ -35,7 +35,7 @@ def categories(measures: Measures, name: str) -> tuple[Floats, list[str]] | None
     return None
 
 
-class Predictor(Feature, kw_only=True, omit_defaults=True):
+class MarsFeature(Feature, kw_only=True, omit_defaults=True):
     """A number in `unit`, or a category held as its position in `levels`."""
 
     typical: Number = 0  # Its median, where the calculator starts.
@@ -135,7 +135,7 @@ class MarsModel(Model, kw_only=True, tag="mars"):
     title: ClassVar[str] = "FLI by MARS"
     score_name: ClassVar[str] = "fli_mars"
 
-    features: list[Predictor]  # type: ignore[assignment]
+    features: list[MarsFeature]  # type: ignore[assignment]
     population: Population = msgspec.field(default_factory=Population)
     intercept: Number
     terms: Annotated[list[Term], msgspec.Meta(min_length=1, max_length=200)]
@@ -163,7 +163,7 @@ class MarsModel(Model, kw_only=True, tag="mars"):
     def needs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*super().needs, *self.population.needs)))
 
-    def predictor(self, name: str) -> Predictor:
+    def predictor(self, name: str) -> MarsFeature:
         return next(feature for feature in self.features if feature.name == name)
 
     def typical(self) -> dict[str, Floats]:

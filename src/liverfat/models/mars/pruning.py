@@ -8,13 +8,13 @@ import numpy as np
 from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis, combine
 from liverfat.models.mars.forward import Limits, grow
-from liverfat.models.mars.knots import Grid
+from liverfat.models.mars.knots import KnotCandidates
 from liverfat.models.mars.sliding import slide
 from liverfat.models.mars.span import Span
 
 
 @dataclass(frozen=True)
-class Fit:
+class Equation:
     """One equation. Its first term is the intercept."""
 
     terms: list[Basis]
@@ -26,7 +26,7 @@ class Fit:
         return combine(self.terms, self.coefficients, x)
 
 
-def fit_path(grid: Grid, y: Floats, limits: Limits, threads: int = 1) -> list[Fit]:
+def fit_path(grid: KnotCandidates, y: Floats, limits: Limits, threads: int = 1) -> list[Equation]:
     """Grow a model, then prune it: one fit of each size, the smallest first."""
     mean, scale = y.mean(), np.ptp(y) or 1
     response = (y - mean) / scale
@@ -40,15 +40,15 @@ def fit_path(grid: Grid, y: Floats, limits: Limits, threads: int = 1) -> list[Fi
                 span.add(term)
         path = _prune(span, limits)
 
-    def in_own_units(fit: Fit) -> Fit:
+    def in_own_units(fit: Equation) -> Equation:
         coefficients = scale * fit.coefficients / [grid.scale(term) for term in fit.terms]
         coefficients[0] += mean
-        return Fit(fit.terms, coefficients, fit.rss * scale**2, fit.gcv * scale**2)
+        return Equation(fit.terms, coefficients, fit.rss * scale**2, fit.gcv * scale**2)
 
     return [in_own_units(fit) for fit in path]
 
 
-def _prune(span: Span, limits: Limits) -> list[Fit]:
+def _prune(span: Span, limits: Limits) -> list[Equation]:
     """The factorisation stands in for the rows, so this costs the same for any cohort."""
     terms, rows, beyond = list(span.coordinates), len(span.residual), span.rss
     columns, shares = np.array(list(span.coordinates.values())).T, span.shares[:-1]
@@ -76,7 +76,7 @@ def _prune(span: Span, limits: Limits) -> list[Fit]:
                 kept[place], before = other, rss
                 continue
         chosen = [terms[j] for j in kept]
-        path.append(Fit(chosen, weights, rss, gcv(rss, rows, len(kept), limits.knot_cost)))
+        path.append(Equation(chosen, weights, rss, gcv(rss, rows, len(kept), limits.knot_cost)))
         stakes[0] = before = np.inf
         del kept[np.abs(stakes).argmin()]
     return path[::-1]
@@ -88,12 +88,14 @@ def gcv(rss: float, rows: int, terms: int, knot_cost: float) -> float:
     return rss / rows / (1 - freedom / rows) ** 2 if freedom < rows else np.inf
 
 
-def choose(path: Sequence[Fit], most: int | None = None) -> Fit:
+def choose(path: Sequence[Equation], most: int | None = None) -> Equation:
     """The fit with the lowest GCV and at most so many terms. Of exact fits, the smallest."""
     return min(path[:most], key=lambda fit: max(fit.gcv, 1e-20 * path[0].gcv))
 
 
-def importance(path: Sequence[Fit], chosen: Fit, owners: Sequence[Hashable]) -> dict[str, Floats]:
+def importance(
+    path: Sequence[Equation], chosen: Equation, owners: Sequence[Hashable]
+) -> dict[str, Floats]:
     """Three measures for each distinct variable in `owners`, which names each column's variable.
 
     Up to the chosen size, `nsubsets` counts the fits that use the variable. `gcv` and `rss` add up

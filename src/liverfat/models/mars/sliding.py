@@ -8,13 +8,15 @@ import numpy as np
 from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis, Hinge
 from liverfat.models.mars.forward import Limits
-from liverfat.models.mars.knots import Grid
+from liverfat.models.mars.knots import KnotCandidates
 
 Knot = tuple[int, float]  # A variable and a value. Hinges that share one move as one.
 ROUNDS = 12
 
 
-def slide(grid: Grid, response: Floats, terms: list[Basis], limits: Limits) -> list[Basis] | None:
+def slide(
+    grid: KnotCandidates, response: Floats, terms: list[Basis], limits: Limits
+) -> list[Basis] | None:
     """The terms with better knots, or None unless that gains thrice what chance would."""
     weights, residual = _solve(grid, terms, response)
     start = rss = residual @ residual
@@ -49,21 +51,21 @@ def _regress(columns: Floats, target: Floats) -> Floats:
     return weights
 
 
-def _columns(grid: Grid, terms: list[Basis], spare: int = 0) -> Floats:
+def _columns(grid: KnotCandidates, terms: list[Basis], spare: int = 0) -> Floats:
     columns = np.zeros((len(terms) + spare, grid.x.shape[1]))
     for j, term in enumerate(terms):
         columns[j] = grid.column(term)
     return columns
 
 
-def _solve(grid: Grid, terms: list[Basis], response: Floats) -> tuple[Floats, Floats]:
+def _solve(grid: KnotCandidates, terms: list[Basis], response: Floats) -> tuple[Floats, Floats]:
     columns = _columns(grid, terms)
     weights = _regress(columns, response)
     return weights, response - weights @ columns
 
 
 def _steps(
-    grid: Grid, terms: list[Basis], weights: Floats, residual: Floats
+    grid: KnotCandidates, terms: list[Basis], weights: Floats, residual: Floats
 ) -> tuple[dict[Knot, float], float]:
     """How far to move each knot, and the fall in RSS that a straight-line model promises."""
     knots = _knots(terms)
@@ -80,7 +82,9 @@ def _steps(
     return dict(zip(knots, steps, strict=True)), float(change @ columns @ residual)
 
 
-def _move(grid: Grid, terms: list[Basis], knot: Knot, step: float, limits: Limits) -> list[Basis]:
+def _move(
+    grid: KnotCandidates, terms: list[Basis], knot: Knot, step: float, limits: Limits
+) -> list[Basis]:
     """Move one knot, unless that leaves any hinge with too few rows on either side."""
     variable, old = knot
     new = grid.rounded(variable, old + step)
@@ -95,7 +99,7 @@ def _move(grid: Grid, terms: list[Basis], knot: Knot, step: float, limits: Limit
     )
 
 
-def _supported(grid: Grid, term: Basis, limits: Limits) -> bool:
+def _supported(grid: KnotCandidates, term: Basis, limits: Limits) -> bool:
     variables, rows = grid.x.shape
     live = np.ones(rows, bool)
     for degree, (v, shape, knot) in enumerate(term, 1):

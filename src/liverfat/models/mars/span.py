@@ -5,7 +5,7 @@ import numpy as np
 from liverfat.core.partition import Floats
 from liverfat.models.mars.basis import Basis
 from liverfat.models.mars.kernels import COLLINEAR
-from liverfat.models.mars.knots import Grid
+from liverfat.models.mars.knots import KnotCandidates
 
 
 class Span:
@@ -14,7 +14,7 @@ class Span:
     `terms` are independent. `coordinates` has, in the basis `q`, every term that they span.
     """
 
-    def __init__(self, grid: Grid, response: Floats, capacity: int) -> None:
+    def __init__(self, grid: KnotCandidates, response: Floats, capacity: int) -> None:
         self.grid, self.capacity = grid, capacity
         self.terms: list[Basis] = []
         self.coordinates: dict[Basis, Floats] = {}

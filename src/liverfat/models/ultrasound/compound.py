@@ -7,7 +7,7 @@ import numpy as np
 
 from liverfat.core.partition import Floats
 from liverfat.indices.logic import at_least
-from liverfat.models.ultrasound.curves import Fitter, Inputs
+from liverfat.models.ultrasound.curves import CurveFitter, Inputs
 from liverfat.models.ultrasound.model import INPUTS, Columns, Compound, Curve, percent
 from liverfat.models.ultrasound.options import QusOptions
 
@@ -22,7 +22,7 @@ def _steps(first: float, last: float, step: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ThresholdGrid:
     """Every pair of thresholds, and who reaches each threshold (thresholds by people)."""
 
     attenuation: Floats
@@ -30,7 +30,7 @@ class Grid:
     reached: tuple[Floats, Floats]
 
     @classmethod
-    def of(cls, columns: Columns, options: QusOptions) -> "Grid":
+    def of(cls, columns: Columns, options: QusOptions) -> "ThresholdGrid":
         cuts = _steps(*options.attenuation_grid), _steps(*options.backscatter_grid)
         first, second = (
             np.array([at_least(columns[name], cut).yes for cut in each.tolist()], np.float64)
@@ -55,10 +55,10 @@ def gains(linear: Curve, exponential: Curve, columns: Columns, fat: Floats) -> F
 
 
 def fit_compounds(
-    fitter: Fitter, options: QusOptions, inputs: Inputs = INPUTS
+    fitter: CurveFitter, options: QusOptions, inputs: Inputs = INPUTS
 ) -> Mapping[str, Compound]:
     """CMT and CAC. Their parts are fitted on all rows; the search only chooses between them."""
-    grid = Grid.of(fitter.columns, options)
+    grid = ThresholdGrid.of(fitter.columns, options)
     linear = fitter.fit(inputs, exponential=False).curve
 
     def compound(name: str) -> Compound:

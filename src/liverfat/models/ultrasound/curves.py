@@ -19,7 +19,7 @@ _OUT_OF_STEPS = 5  # MINPACK's status.
 
 
 @dataclass(frozen=True)
-class Fit:
+class CurveFit:
     """A fitted curve. After a `failure`, it is the best of the simpler models nested in it."""
 
     curve: Curve
@@ -42,7 +42,7 @@ def nested(inputs: Inputs) -> list[Inputs]:
     return [inputs[:-1]] if len(inputs) > 2 else []
 
 
-class Fitter:
+class CurveFitter:
     """Fits curves to one set of complete rows, each once."""
 
     def __init__(self, columns: Mapping[str, Floats], fat: Floats) -> None:
@@ -50,9 +50,9 @@ class Fitter:
         self._centres = {name: float(values.mean()) for name, values in columns.items()}
         # A constant column must become zeros, not its rounding error magnified.
         self._scales = {name: x.std() if np.ptp(x) else np.inf for name, x in columns.items()}
-        self._fits: dict[tuple[Inputs, bool], Fit] = {}
+        self._fits: dict[tuple[Inputs, bool], CurveFit] = {}
 
-    def fit(self, inputs: Inputs, *, exponential: bool) -> Fit:
+    def fit(self, inputs: Inputs, *, exponential: bool) -> CurveFit:
         key = inputs, exponential
         if key not in self._fits:
             self._fits[key] = self._exponential(inputs) if exponential else self._linear(inputs)
@@ -76,15 +76,15 @@ class Fitter:
         weights = [slopes.get(name, 0.0) * self._scales[name] for name in inputs]
         return np.array([curve.level, *weights, curve.curvature])
 
-    def _linear(self, inputs: Inputs) -> Fit:
+    def _linear(self, inputs: Inputs) -> CurveFit:
         z, level = self._standardised(inputs), self.fat.mean()
         weights, _, rank, _ = np.linalg.lstsq(z.T, self.fat - level, rcond=1e-7)
         errors = level + weights @ z - self.fat
         failure = "an input is constant, or follows from the others" if rank < len(inputs) else ""
         curve = self._curve(inputs, level, weights, 0)
-        return Fit(curve, float(errors @ errors), len(errors), rank + 1, failure)
+        return CurveFit(curve, float(errors @ errors), len(errors), rank + 1, failure)
 
-    def _exponential(self, inputs: Inputs) -> Fit:
+    def _exponential(self, inputs: Inputs) -> CurveFit:
         line = self.fit(inputs, exponential=False)
         simpler = [line, *(self.fit(fewer, exponential=True) for fewer in nested(inputs))]
         best = min(simpler, key=lambda fit: fit.rss)
@@ -103,7 +103,7 @@ class Fitter:
         if not (settled and np.isfinite(rss)):
             return replace(best, failure="the fit did not converge")
         curve = self._curve(inputs, level, weights, curvature)
-        return Fit(curve, min(rss, best.rss), len(self.fat), len(found))
+        return CurveFit(curve, min(rss, best.rss), len(self.fat), len(found))
 
 
 def _best_trial(z: Floats, fat: Floats, direction: Floats) -> tuple[Floats, float]:

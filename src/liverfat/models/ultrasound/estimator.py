@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from liverfat.core.partition import Floats
 from liverfat.core.variables import VARIABLES
 from liverfat.models.ultrasound.compound import exponential_inputs, fit_compounds
-from liverfat.models.ultrasound.curves import Fitter
+from liverfat.models.ultrasound.curves import CurveFitter
 from liverfat.models.ultrasound.model import INPUTS, QusModel, percent, training_ranges
 from liverfat.models.ultrasound.options import ATTENUATION_GRID, BACKSCATTER_GRID, QusOptions
 
@@ -48,7 +48,7 @@ class CompoundRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self, X, y, dtype=np.float64, ensure_min_samples=2, ensure_min_features=2
         )
         columns = _named(rows)
-        fitter, inputs = Fitter(columns, fat.astype(np.float64)), tuple(columns)
+        fitter, inputs = CurveFitter(columns, fat.astype(np.float64)), tuple(columns)
         self.curve_ = fit_compounds(fitter, options, inputs)[self.compound]
         self.thresholds_ = tuple(self.curve_.thresholds.values())
         exponential = fitter.fit(exponential_inputs(self.compound, inputs), exponential=True)

@@ -11,7 +11,7 @@ from liverfat.core.partition import Floats, Mask
 from liverfat.execution.tasks import Runner, in_turn
 from liverfat.indices.logic import STEATOSIS_GRADES
 from liverfat.models.ultrasound.compound import exponential_inputs, fit_compounds
-from liverfat.models.ultrasound.curves import Fit, Fitter, Inputs
+from liverfat.models.ultrasound.curves import CurveFit, CurveFitter, Inputs
 from liverfat.models.ultrasound.model import INPUTS, Columns, Compound, percent
 from liverfat.models.ultrasound.options import QusOptions
 from liverfat.stats.folds import stratified_folds
@@ -33,24 +33,28 @@ def take(columns: Mapping[str, Floats], rows: Mask) -> dict[str, Floats]:
 class Family:
     """A model with a third input has a fitter of its own if some people lack that input."""
 
-    fitters: dict[Inputs, Fitter]
+    fitters: dict[Inputs, CurveFitter]
     compounds: Mapping[str, Compound]
 
     @classmethod
     def fit(cls, columns: Mapping[str, Floats], fat: Floats, options: QusOptions) -> "Family":
         known = {name: ~np.isnan(values) for name, values in columns.items()}
-        everyone = Fitter({name: columns[name] for name in columns if known[name].all()}, fat)
-        fitters: dict[Inputs, Fitter] = dict.fromkeys([INPUTS[:1], INPUTS[1:], INPUTS], everyone)
+        everyone = CurveFitter({name: columns[name] for name in columns if known[name].all()}, fat)
+        fitters: dict[Inputs, CurveFitter] = dict.fromkeys(
+            [INPUTS[:1], INPUTS[1:], INPUTS], everyone
+        )
         for third in THIRD_INPUTS:
             inputs = (*INPUTS, third)
             if third in everyone.columns:
                 fitters[inputs] = everyone
             elif third in columns and (rows := known[third]).any():
-                fitters[inputs] = Fitter({name: columns[name][rows] for name in inputs}, fat[rows])
+                fitters[inputs] = CurveFitter(
+                    {name: columns[name][rows] for name in inputs}, fat[rows]
+                )
         return cls(fitters, fit_compounds(everyone, options))
 
     @property
-    def fits(self) -> dict[str, Fit]:
+    def fits(self) -> dict[str, CurveFit]:
         return {
             label(inputs, exponential=exponential): fitter.fit(inputs, exponential=exponential)
             for exponential in (False, True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from liverfat.core.partition import Floats
 from liverfat.models.fli_plus.evaluation.trial import Trial, title_of
-from liverfat.models.fli_plus.model import Predictor
+from liverfat.models.fli_plus.model import TrendAndTrees
 from liverfat.reporting.findings import Chart, Table
 from liverfat.reporting.tabulating import PARTICIPANTS, SCORE, tabulate
 from liverfat.stats.intervals import ratio
@@ -14,7 +14,7 @@ from liverfat.stats.intervals import ratio
 _SHUFFLES = 3
 
 
-def shuffling_losses(predictor: Predictor, columns: Sequence[Floats], target: Floats) -> Floats:
+def shuffling_losses(predictor: TrendAndTrees, columns: Sequence[Floats], target: Floats) -> Floats:
     """The rise in mean squared error when each feature in turn is shuffled."""
     random = np.random.default_rng(0)
 

@@ -13,7 +13,7 @@ from liverfat.core.partition import Floats, Mask
 from liverfat.execution.tasks import Runner, in_turn
 from liverfat.models.fli_plus.estimator import FliPlusRegressor
 from liverfat.models.fli_plus.evaluation.importance import shuffling_losses
-from liverfat.models.fli_plus.model import GRID, INTERVAL_LEVEL, Calibration, Predictor
+from liverfat.models.fli_plus.model import GRID, INTERVAL_LEVEL, Calibration, TrendAndTrees
 from liverfat.models.fli_plus.options import FliPlusOptions
 from liverfat.stats.calibration import interval_by_score
 from liverfat.stats.folds import stratified_folds
@@ -33,19 +33,19 @@ class Examples:
         return Examples(self.rows[picked], self.target[picked], self.band[picked])
 
 
-class Fit(NamedTuple):
-    predictor: Predictor
+class CalibratedFit(NamedTuple):
+    predictor: TrendAndTrees
     calibration: Calibration
 
 
 class Validated(NamedTuple):
-    final: Fit  # On everyone.
+    final: CalibratedFit  # On everyone.
     fold: NDArray[np.intp]
     results: Floats  # Out of fold: FLI+, low, high and probability.
     losses: Floats
 
 
-def _predictor(examples: Examples, options: FliPlusOptions) -> Predictor:
+def _predictor(examples: Examples, options: FliPlusOptions) -> TrendAndTrees:
     regressor = FliPlusRegressor(options.recipe, options.trees, options.seed)
     return regressor.fit(examples.rows, examples.target).predictor_
 
@@ -68,14 +68,14 @@ def calibrate(score: Floats, target: Floats, steatosis: Mask) -> Calibration:
     )
 
 
-def fit(examples: Examples, options: FliPlusOptions) -> Fit:
+def fit(examples: Examples, options: FliPlusOptions) -> CalibratedFit:
     with threadpool_limits(1):  # OpenMP's limit is for each thread, and workers have their own.
         fold = stratified_folds(examples.band, _INNER_FOLDS, options.seed)
         score = np.empty(len(fold))
         for held in (fold == number for number in range(_INNER_FOLDS)):
             score[held] = _predictor(examples[~held], options).predict(examples.rows[held].T)
         calibration = calibrate(score.clip(0, 100), examples.target, examples.band > 0)
-        return Fit(_predictor(examples, options), calibration)
+        return CalibratedFit(_predictor(examples, options), calibration)
 
 
 def cross_validate(examples: Examples, options: FliPlusOptions, run: Runner = in_turn) -> Validated:

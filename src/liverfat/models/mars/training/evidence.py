@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import stats
 
 from liverfat.core.partition import Mask
-from liverfat.models.mars.model import Predictor
-from liverfat.models.mars.pruning import Fit, importance
+from liverfat.models.mars.model import MarsFeature
+from liverfat.models.mars.pruning import Equation, importance
 from liverfat.models.mars.training.sample import Sample
 from liverfat.models.mars.training.search import Setting
 from liverfat.reporting.disclosure import Disclosure
@@ -44,7 +44,7 @@ def search(control: Disclosure, errors: Mapping[Setting, float], best: Setting, 
     )
 
 
-def ranking(control: Disclosure, sample: Sample, path: Sequence[Fit], fit: Fit) -> Table:
+def ranking(control: Disclosure, sample: Sample, path: Sequence[Equation], fit: Equation) -> Table:
     measures = importance(path, fit, [column.variable for column in sample.columns])
     frame = pd.DataFrame({"variable": [each.label for each in sample.predictors], **measures})
     title = "Importance of each predictor"
@@ -130,7 +130,7 @@ def _as_printed(safe: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _groups(each: Predictor, sample: Sample) -> Iterator[tuple[list[Any], Mask]]:
+def _groups(each: MarsFeature, sample: Sample) -> Iterator[tuple[list[Any], Mask]]:
     """Each level's row, and its people."""
     values = sample.values[each.name]
     codes, counts = np.unique(values, return_counts=True)

@@ -18,12 +18,12 @@ from liverfat.models.kinds import Trained, provenance
 from liverfat.models.mars.basis import Hinge, significant
 from liverfat.models.mars.evaluation import accuracy, explain, metrics
 from liverfat.models.mars.knots import decimals_for
-from liverfat.models.mars.model import FLI_RANGE, Factor, MarsModel, Population, Predictor, Term
+from liverfat.models.mars.model import FLI_RANGE, Factor, MarsFeature, MarsModel, Population, Term
 from liverfat.models.mars.options import MarsOptions
-from liverfat.models.mars.pruning import Fit
+from liverfat.models.mars.pruning import Equation
 from liverfat.models.mars.training import evidence
 from liverfat.models.mars.training.sample import Sample, draw_sample
-from liverfat.models.mars.training.search import KNOT_DIGITS, Fitter, Setting, validate
+from liverfat.models.mars.training.search import KNOT_DIGITS, PathFitter, Setting, validate
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.sources.cohort import Cohort
@@ -46,7 +46,7 @@ def train(cohort: Cohort, options: MarsOptions) -> Trained:
         log.warning("MARS leaves out people at any level of %s that is too rare.", name)
     x, y = sample.matrix(), sample.fli
     knots = [control.knots(column) for column in x.T] if control.enabled else None
-    fitter = Fitter(options, sample.support, knots)
+    fitter = PathFitter(options, sample.support, knots)
     shuffled = np.random.default_rng(options.seed).permutation(len(y))
     test, training = np.split(shuffled, [round(options.test_share * len(y))])
 
@@ -88,7 +88,9 @@ def train(cohort: Cohort, options: MarsOptions) -> Trained:
     return Trained(model, findings + described)
 
 
-def _refit(fitter: Fitter, x: Floats, y: Floats, degree: int, rows: NDArray[np.intp]) -> list[Fit]:
+def _refit(
+    fitter: PathFitter, x: Floats, y: Floats, degree: int, rows: NDArray[np.intp]
+) -> list[Equation]:
     return fitter.path(x[rows], y[rows], degree)
 
 
@@ -119,7 +121,7 @@ def _methods(cohort: Cohort, sample: Sample, options: MarsOptions, best: Setting
     )
 
 
-def _model(cohort: Cohort, sample: Sample, fit: Fit, found: dict[str, float]) -> MarsModel:
+def _model(cohort: Cohort, sample: Sample, fit: Equation, found: dict[str, float]) -> MarsModel:
     """Coefficients keep six digits, so that the printed equation is the model."""
     if len(fit.terms) == 1:
         raise InputError("No predictor says anything about FLI here. Name others under `features`.")
@@ -150,7 +152,7 @@ def _model(cohort: Cohort, sample: Sample, fit: Fit, found: dict[str, float]) ->
     )
 
 
-def _ranged(predictor: Predictor, sample: Sample) -> Predictor:
+def _ranged(predictor: MarsFeature, sample: Sample) -> MarsFeature:
     """Add its median and outer percentiles: rounded, and well inside anyone's extreme."""
     if predictor.levels:
         return predictor

@@ -10,7 +10,7 @@ from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Mask
 from liverfat.core.variables import VARIABLES
 from liverfat.indices.measures import Measures
-from liverfat.models.mars.model import Predictor, Sex, categories
+from liverfat.models.mars.model import MarsFeature, Sex, categories
 from liverfat.models.mars.options import MarsOptions
 from liverfat.models.mars.training.predictors import (
     CIRCULAR,
@@ -25,7 +25,7 @@ from liverfat.sources.cohort import Cohort
 FEWEST_PEOPLE, MOST_PEOPLE, MOST_LEVELS = 100, 2_000_000, 50
 
 
-class Column(NamedTuple):
+class MatrixColumn(NamedTuple):
     """A column of the matrix: a number, or whether a category is at one level."""
 
     variable: str
@@ -36,7 +36,7 @@ class Column(NamedTuple):
 class Sample:
     """Adults with FLI and every predictor. No term may rest on fewer of them than `support`."""
 
-    predictors: list[Predictor]
+    predictors: list[MarsFeature]
     values: dict[str, Floats]
     fli: Floats
     sex: Sex | None  # If they are all of one.
@@ -46,11 +46,11 @@ class Sample:
     thinned: list[str]  # Categories with a level too rare to keep. No export may name them.
 
     @property
-    def columns(self) -> list[Column]:
-        def levels(each: Predictor) -> Sequence[str | None]:
+    def columns(self) -> list[MatrixColumn]:
+        def levels(each: MarsFeature) -> Sequence[str | None]:
             return each.levels[1:] if len(each.levels) == 2 else each.levels or (None,)
 
-        return [Column(p.name, level) for p in self.predictors for level in levels(p)]
+        return [MatrixColumn(p.name, level) for p in self.predictors for level in levels(p)]
 
     def matrix(self) -> Floats:
         levels = {each.name: each.levels for each in self.predictors}
@@ -125,13 +125,13 @@ def _rare(coded: dict[str, Floats], rows: Mask, support: int) -> dict[str, Mask]
     return rare
 
 
-def _predictor(cohort: Cohort, people: Measures, name: str) -> Predictor:
+def _predictor(cohort: Cohort, people: Measures, name: str) -> MarsFeature:
     """A category lists the levels that anyone has, the commonest first."""
     found = categories(people, name)
     if found is None:
         rule = cohort.layout.recipe.rules.get(name)
         unit = VARIABLES[name].unit if name in VARIABLES else rule and rule.unit
-        return Predictor(name=name, unit=unit or "")
+        return MarsFeature(name=name, unit=unit or "")
     positions, counts = np.unique(found[0].astype(int), return_counts=True)
     ranked = sorted(zip(-counts, [found[1][position] for position in positions], strict=True))
-    return Predictor(name=name, levels=[level for _, level in ranked])
+    return MarsFeature(name=name, levels=[level for _, level in ranked])

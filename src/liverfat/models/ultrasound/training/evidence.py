@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from liverfat.core.partition import Floats
-from liverfat.models.ultrasound.compound import Grid, gains
-from liverfat.models.ultrasound.curves import Fit, log_likelihood, nested
+from liverfat.models.ultrasound.compound import ThresholdGrid, gains
+from liverfat.models.ultrasound.curves import CurveFit, log_likelihood, nested
 from liverfat.models.ultrasound.evaluation.predictions import MODEL, Predictions, left_out_note
 from liverfat.models.ultrasound.family import CrossValidation, Family, label
 from liverfat.models.ultrasound.model import INPUTS, Curve, percent
@@ -41,18 +41,18 @@ def _table(
     )
 
 
-def _compound_fits(family: Family, options: QusOptions) -> dict[str, Fit]:
+def _compound_fits(family: Family, options: QusOptions) -> dict[str, CurveFit]:
     """Each compound's errors. Its parameters are its parts', and any thresholds searched for."""
     fitter, fits = family.fitters[INPUTS], {}
     for name, compound in family.compounds.items():
         rss = float(np.square(compound(fitter.columns) - fitter.fat).sum())
         parts = family.parts[name.upper()]
         parameters = sum(family.fits[part].parameters for part in parts) + 2 * (not options.fixed)
-        fits[name.upper()] = Fit(compound.linear, rss, len(fitter.fat), parameters)
+        fits[name.upper()] = CurveFit(compound.linear, rss, len(fitter.fat), parameters)
     return fits
 
 
-def _likelihood(fit: Fit, control: Disclosure) -> float:
+def _likelihood(fit: CurveFit, control: Disclosure) -> float:
     """As for the rounded number of people, with the same mean squared error."""
     size = control.size(fit.rows)
     return np.nan if fit.failure else log_likelihood(fit.rss * (size / fit.rows), size)
@@ -151,7 +151,9 @@ def coefficients(family: Family, control: Disclosure) -> Table:
     return _table(control, "coefficients", title, rows, labels, statistics, note, view=_listed)
 
 
-def _nested_pairs(family: Family, options: QusOptions) -> Iterator[tuple[str, str, Fit, Fit]]:
+def _nested_pairs(
+    family: Family, options: QusOptions
+) -> Iterator[tuple[str, str, CurveFit, CurveFit]]:
     """The simpler model is always fitted to the same people as the fuller."""
     for inputs, fitter in family.fitters.items():
         steps = [(fewer, form, form) for form in (False, True) for fewer in nested(inputs)]
@@ -196,7 +198,7 @@ def grid(family: Family, options: QusOptions, control: Disclosure) -> Table:
     for name, compound in family.compounds.items():
         # Neighbouring cells could differ by one person, whose PDFF would follow from their errors.
         pooled = control.pooled(readings, apart=compound.switched(fitter.columns))
-        cuts = Grid.of(dict(zip(INPUTS, pooled.T, strict=True)), options)
+        cuts = ThresholdGrid.of(dict(zip(INPUTS, pooled.T, strict=True)), options)
         gained = cuts.sums(gains(compound.linear, compound.exponential, fitter.columns, fat))
         total = np.square(percent(compound.linear(fitter.columns)) - fat).sum()
         error = np.sqrt(np.maximum(total - gained.ravel(), 0) / len(fat))

@@ -5,7 +5,7 @@ import numpy as np
 from liverfat.core.errors import InputError
 from liverfat.indices.measures import Measures
 from liverfat.models.kinds import Trained, provenance
-from liverfat.models.ultrasound.compound import Grid
+from liverfat.models.ultrasound.compound import ThresholdGrid
 from liverfat.models.ultrasound.evaluation.accuracy import EVERYONE
 from liverfat.models.ultrasound.evaluation.assess import assess, fingerprint_of
 from liverfat.models.ultrasound.evaluation.grades import grade_counts
@@ -105,7 +105,7 @@ def _model_in_words(family: Family, options: QusOptions) -> list[str]:
         f"backscatter reaches {backscatter:g}. These thresholds are a device of the fit, not a "
         "biological switch, and the model holds only for the scanner that it was fitted on."
     ]
-    grid = Grid.of(family.fitters[INPUTS].columns, options)
+    grid = ThresholdGrid.of(family.fitters[INPUTS].columns, options)
     edges = attenuation in grid.attenuation[[0, -1]] or backscatter in grid.backscatter[[0, -1]]
     if edges and not options.fixed:
         words[0] += " One lies at the edge of the grid, so a wider grid may choose another."

@@ -8,7 +8,7 @@ from scipy.special import fdtrc, stdtrit
 
 from liverfat.indices.logic import all_measured
 from liverfat.indices.measures import Measures
-from liverfat.models.ultrasound.curves import Fitter
+from liverfat.models.ultrasound.curves import CurveFitter
 from liverfat.models.ultrasound.family import THIRD_INPUTS
 from liverfat.reporting.disclosure import Disclosure, Groups
 from liverfat.reporting.findings import Table
@@ -44,7 +44,7 @@ def _regress(
     fat, n = people["pdff"][rows], int(rows.sum())
     if n < FEWEST_SCREENED:
         return []
-    fit = Fitter(columns, fat).fit(tuple(names), exponential=False)
+    fit = CurveFitter(columns, fat).fit(tuple(names), exponential=False)
     if fit.failure:
         return []
     size = control.size(n)

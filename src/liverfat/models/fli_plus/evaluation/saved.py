@@ -1,0 +1,143 @@
+"""Saved models and the indices against the cohort's reference measure, beside FLI."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+
+import numpy as np
+
+from liverfat.core.partition import Mask
+from liverfat.indices.logic import all_measured
+from liverfat.indices.measures import Measures
+from liverfat.models.fli_plus.evaluation.assess import (
+    assess,
+    definition,
+    gather,
+    index_scores,
+    rows_fingerprint,
+)
+from liverfat.models.fli_plus.evaluation.discrimination import rankings
+from liverfat.models.fli_plus.evaluation.importance import shuffling_losses
+from liverfat.models.fli_plus.evaluation.trial import FLI, Candidate, Trial, band_of, measure_of
+from liverfat.models.fli_plus.kind import FLI_PLUS
+from liverfat.models.fli_plus.model import FliPlusModel
+from liverfat.models.fli_plus.reference import KNOTS, Reference
+from liverfat.reporting.disclosure import Disclosure
+from liverfat.reporting.findings import Findings
+from liverfat.scoring.model import Model
+from liverfat.scoring.plan import as_trained, takes_panel
+from liverfat.sources.cohort import Cohort
+from liverfat.stats.folds import stratified_folds
+
+FEWEST_EVALUATED = 20
+_FOLDS = 4
+
+
+def _references(models: Mapping[str, Model]) -> list[Reference | None]:
+    """From best to worst, with the knots of the first FLI+ model that was trained on each."""
+    own = [model.reference for model in models.values() if isinstance(model, FliPlusModel)]
+    usual = [Reference(measure=measure, knots=knots) for measure, knots in KNOTS.items()]
+    return [*(next((r for r in own if r.measure == u.measure), u) for u in usual), None]
+
+
+def compare(cohort: Cohort, models: Mapping[str, Model], with_auroc: Collection[str]) -> Findings:
+    """Rank every score, and judge FLI and any FLI+ in full. `Kind.compare` has the arguments."""
+    needs = [name for model in models.values() for name in model.needs]
+    if any(takes_panel(cohort.layout, model) for model in models.values()):
+        needs.append("panel_triglycerides")
+    fewest = max(FEWEST_EVALUATED, (Disclosure.of(cohort.settings).limit or 0) + 1)
+    asked = FLI_PLUS.options_in(cohort.settings).reference
+    for reference in _references(models):
+        measure = measure_of(reference)
+        if measure in cohort.variables and asked in (None, measure):
+            imaged = gather(cohort, needs, [measure])
+            if len(imaged) >= fewest:
+                return _judge(cohort, models, with_auroc, imaged, reference)
+    return Findings(
+        notices=[
+            f"Fewer than {fewest} adults have a reference measure to judge scores "
+            f"against. Add a column of {asked or 'pdff_percent, cap_db_m or steatosis (yes/no)'}, "
+            "or name yours under [columns]."
+        ]
+    )
+
+
+def _judge(
+    cohort: Cohort,
+    models: Mapping[str, Model],
+    with_auroc: Collection[str],
+    imaged: Measures,
+    reference: Reference | None,
+) -> Findings:
+    control = Disclosure.of(cohort.settings)
+    ours = {name: model for name, model in models.items() if isinstance(model, FliPlusModel)}
+    given = partial(as_trained, cohort.layout)
+    # A model that takes another assay of triglycerides has an FLI of its own, and needs that too.
+    judged = all_measured(imaged["fli"], *(given(model, imaged)["fli"] for model in ours.values()))
+    people = Measures(imaged.people.take(judged))
+    described: dict[str, Mask] = {}
+    if len(people) < FEWEST_EVALUATED or control.hides(len(people)):
+        findings = Findings(
+            notices=[
+                "Too few of the imaged have triglycerides, GGT, BMI and waist to judge FLI or FLI+."
+            ],
+            methods=[f"Steatosis was defined as {definition(reference)}."],
+        )
+    else:
+        candidates = [
+            _candidate(name, model, given(model, people), reference) for name, model in ours.items()
+        ]
+        fold = stratified_folds(band_of(people, reference).codes, _FOLDS, seed=0)
+        trial = Trial(people, reference, candidates, fold, control)
+        findings = assess(trial, cohort, "")
+        for name, fli_plus in ours.items():
+            findings.answer[:0] = _caveats(cohort, name, fli_plus, trial)
+        described = dict.fromkeys([FLI, *ours], judged)
+    scores = index_scores(cohort, imaged)
+    for name, model in models.items():
+        scores[name] = np.asarray(model.score(given(model, imaged)).columns[model.score_name])
+        if name in with_auroc:
+            described[name] = all_measured(scores[name])
+    steatosis = band_of(imaged, reference).codes > 0
+    findings.tables[1:1] = rankings(steatosis, scores, described, control)
+    return findings
+
+
+def _candidate(
+    name: str, model: FliPlusModel, people: Measures, reference: Reference | None
+) -> Candidate:
+    columns = model.columns(people)
+    score, low, high, chance = model.calibration.apply(
+        model.predictor.predict(columns), people["fli"]
+    )
+    target = reference.mapped(people[reference.measure]) if reference else 100 * people["steatosis"]
+    losses = shuffling_losses(model.predictor, columns, target)
+    named = {feature.name: loss for feature, loss in zip(model.features, losses, strict=True)}
+    return Candidate(name, score, len(columns), chance, (low, high), named)
+
+
+def _is_training_data(cohort: Cohort, model: FliPlusModel, judged: Trial) -> bool:
+    measure, features = model.reference.measure, [feature.name for feature in model.features]
+    if measure not in cohort.variables:
+        return False
+    with cohort.for_training() as training:
+        rows = judged.people
+        if training is not cohort or measure != judged.measure:
+            rows = Measures(training.gather([*model.needs, measure], having=("fli", measure)))
+    return rows_fingerprint(rows, features, measure) == model.provenance.fingerprint
+
+
+def _caveats(cohort: Cohort, name: str, model: FliPlusModel, trial: Trial) -> list[str]:
+    said = [
+        f"This is {name}'s own training data, so the figures below flatter it. Its training report "
+        "has its accuracy out of fold."
+        if _is_training_data(cohort, model, trial)
+        else f"Overlap with {name}'s training data is unknown: the figures below flatter it if any "
+        "of these people trained it."
+    ]
+    if model.reference != trial.reference:
+        said.append(
+            f"{name} was trained against another reference or other cut-offs "
+            f"({definition(model.reference)}), so its ranking of people carries over better than "
+            "its level, interval and probability."
+        )
+    return said
