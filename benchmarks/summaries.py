@@ -33,13 +33,13 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
     summarised, kept = variant != VARIANTS[0], variant == VARIANTS[2]
 
     def work(numbered) -> bytes:
-        number, piece = numbered
+        number, partition = numbered
         state, scores, private = State(), *(Summing(f"{folder}/{number}-{n}") for n in (0, 1))
         with (
             opened_by_first(scores.open) as append_scores,
             opened_by_first(private.open, pa.ipc.new_file) as append_rows,
         ):
-            for people in piece.read(Tally()):
+            for people in partition.read(Tally()):
                 scored = score_partition(people, plan)
                 append_scores(scored.batch())
                 if summarised:
@@ -54,7 +54,7 @@ def scoring_pass(variant: str, data: str, model: str, folder: str) -> None:
         execution.runner(Cluster()) as run,
         open_cohort(layout, run, wanted=wanted) as cohort,
     ):
-        states = run(work, list(enumerate(cohort.pieces)), "Scoring")
+        states = run(work, list(enumerate(cohort.partitions)), "Scoring")
     Path(folder, "state").write_bytes(sum(map(State.from_bytes, states), State()).to_bytes())
 
 

@@ -23,7 +23,11 @@ def described(cohort, models=()):
     """The summary rows, the scores and the flow."""
     plan, tally = make_plan(cohort.layout, list(models)), Tally()
     rows.wanted(cohort.layout)
-    scored = [score_partition(part, plan) for piece in cohort.pieces for part in piece.read(tally)]
+    scored = [
+        score_partition(batch, plan)
+        for partition in cohort.partitions
+        for batch in partition.read(tally)
+    ]
     found = pa.Table.from_batches([rows.describe(each, cohort.layout) for each in scored])
     return found, pa.Table.from_batches([each.batch() for each in scored]).to_pandas(), tally.flow
 

@@ -22,15 +22,15 @@ for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
     ignored = name == os.environ.get("IGNORED")
     signal.signal(signal.Signals[name], signal.SIG_IGN if ignored else signal.SIG_DFL)
 
-def read(piece, tally, real=cohort.Piece.read):
-    yield from real(piece, tally)
+def read(partition, tally, real=cohort.PartitionReader.read):
+    yield from real(partition, tally)
     open("busy", "w").close()
     while not os.path.exists("finish"):
         for name in os.listdir("tmp"):
             storage.write_bytes(os.path.abspath(f"tmp/{name}/more"), b"rows")
         time.sleep(0.005)
 
-cohort.Piece.read = read
+cohort.PartitionReader.read = read
 sys.exit(cli.run())
 """
 

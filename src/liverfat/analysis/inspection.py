@@ -68,7 +68,9 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
         for key in layout.recipe.behind([name])
         if name in (key, layout.recipe.rules[key].measures)
     ]
-    fields = [part.fields[key] for part in layout.parts for key in own if key in part.fields]
+    fields = [
+        mapped.fields[key] for mapped in layout.mapped_files for key in own if key in mapped.fields
+    ]
     units = [unit.label for each in numbers(fields) for unit in each.units]
     variable = VARIABLES.get(name)
     is_number = name not in layout.recipe.texts and not (variable and variable.levels)
@@ -77,7 +79,7 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
     return {
         "variable": name,
         "columns": list(dict.fromkeys(column.name for _, column in origins)),
-        "files": list(dict.fromkeys(part.url.removeprefix(root) for part, _ in origins)),
+        "files": list(dict.fromkeys(mapped.url.removeprefix(root) for mapped, _ in origins)),
         "units": list(filter(None, dict.fromkeys(units or [variable.unit if variable else ""]))),
         "visits": sorted({column.visit for _, column in origins if column.visit is not None}),
         "missing": 1 - counts["known"] / max(counts["all"], 1),
@@ -89,7 +91,7 @@ def _describe(layout: Layout, name: str, counts: Counter[float | str], root: str
 
 def _read_what_can_be(layout: Layout) -> tuple[Layout, list[Counts], list[dict[str, Any]]]:
     """Count the variables' values. A column that cannot be read joins the layout's faults."""
-    cannot_be_joined = ID in layout.faults and len(layout.parts) > 1
+    cannot_be_joined = ID in layout.faults and len(layout.mapped_files) > 1
     while (readable := _readable(layout)) and not cannot_be_joined:
         try:
             with opened(replace(layout, mistakes=[]), readable) as cohort:

@@ -29,7 +29,7 @@ from liverfat.releases.partitions import Location, Note, ScoredBatch
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored
 from liverfat.scoring.scored import score_partition
-from liverfat.sources.cohort import Cohort, Piece, open_cohort
+from liverfat.sources.cohort import Cohort, PartitionReader, open_cohort
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.tally import Tally
 
@@ -44,7 +44,7 @@ _INCIDENTAL = (
 
 
 class _Job(NamedTuple):
-    piece: Piece
+    reader: PartitionReader
     key: str
     location: Location
     sources: list[Location]  # Where it is already scored.
@@ -58,7 +58,7 @@ def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Note, bool]:
     tally = Tally()
 
     def batches() -> Iterator[ScoredBatch]:
-        for people in job.piece.read(tally):
+        for people in job.reader.read(tally):
             scored = score_partition(people, plan)
             yield ScoredBatch(
                 scored.batch(), inputs.added_to(rows.describe(scored, layout), people)
@@ -162,10 +162,10 @@ class Build:
         known = self._already_scored() if reuse else {}
         folder, context = self.draft.new_folder(), fingerprint(plan.fingerprint, self._context())
         jobs = []
-        contents = cohort.run(attrgetter("fingerprint"), cohort.pieces, "Fingerprinting")
-        for index, piece in enumerate(cohort.pieces):
+        contents = cohort.run(attrgetter("fingerprint"), cohort.partitions, "Fingerprinting")
+        for index, reader in enumerate(cohort.partitions):
             key = fingerprint(contents[index], context)
-            jobs.append(_Job(piece, key, Location(folder, index), known.get(key, [])))
+            jobs.append(_Job(reader, key, Location(folder, index), known.get(key, [])))
         light = replace(self.layout, sources=[], tables=[])  # It travels with every task.
         results = cohort.run(partial(_score, plan, light), jobs, "Scoring")
         notes = [each for each, _ in results]

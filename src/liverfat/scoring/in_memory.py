@@ -21,20 +21,20 @@ from liverfat.scoring.plan import Plan, make_plan
 from liverfat.scoring.scored import score_partition
 from liverfat.scoring.scores_file import plain
 from liverfat.scoring.to_files import Outcome, settle
-from liverfat.sources.cohort import Piece, open_cohort
+from liverfat.sources.cohort import PartitionReader, open_cohort
 from liverfat.sources.formats.base import BATCH_ROWS
 from liverfat.sources.identity.ids import typed
 from liverfat.sources.layout import Layout, survey_table
-from liverfat.sources.mapping.part import Part
+from liverfat.sources.mapping.mapped_file import MappedFile
 
 log = logging.getLogger(__name__)
 
 
-def _score_piece(
-    plan: Plan, text: pa.DataType, piece: Piece
+def _score_partition(
+    plan: Plan, text: pa.DataType, partition: PartitionReader
 ) -> tuple[list[pa.RecordBatch], Outcome]:
     outcome = Outcome()
-    return [plain(batch, text) for batch in outcome.batches(piece, plan)], outcome
+    return [plain(batch, text) for batch in outcome.batches(partition, plan)], outcome
 
 
 def _score_rows(
@@ -46,29 +46,29 @@ def _score_rows(
         results = []
     else:
         with open_cohort(layout, run, wanted=plan.inputs) as cohort:
-            results = run(partial(_score_piece, plan, text), cohort.pieces, "Scoring")
+            results = run(partial(_score_partition, plan, text), cohort.partitions, "Scoring")
     nobody = Partition(
-        pa.nulls(0, layout.parts[0].id_type), dict.fromkeys(plan.inputs, np.empty(0))
+        pa.nulls(0, layout.mapped_files[0].id_type), dict.fromkeys(plan.inputs, np.empty(0))
     )
     schema = plain(score_partition(nobody, plan).batch(), text).schema
     batches = [batch for some, _ in results for batch in some]
     return pa.Table.from_batches(batches, schema), [outcome for _, outcome in results]
 
 
-def _is_scored(part: Part, position: int, scored: pa.ChunkedArray) -> Mask:
+def _is_scored(mapped: MappedFile, position: int, scored: pa.ChunkedArray) -> Mask:
     """Which rows of a table are in its scores. IDs are compared as read, not as pandas has them."""
     import pyarrow.compute as pc
 
     found = [
-        typed(batch[position], part.url).cast(scored.type)
-        for split in part.source.splits(BATCH_ROWS)
-        for batch in part.source.read(split, [position], position)
+        typed(batch[position], mapped.url).cast(scored.type)
+        for split in mapped.source.splits(BATCH_ROWS)
+        for batch in mapped.source.read(split, [position], position)
     ]
     return arrays.to_numpy(pc.is_in(pa.concat_arrays(found), scored))
 
 
 def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
-    position, ids = layout.parts[0].id_position, scores[ID]
+    position, ids = layout.mapped_files[0].id_position, scores[ID]
     if position is None:
         scores = scores.drop_columns(ID)
     if isinstance(table, pa.Table):
@@ -80,7 +80,7 @@ def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
         return frame.set_axis(table.index)
     if position is None:
         return frame.set_axis(table.index[ids.to_numpy()])
-    return frame.set_axis(table.index[_is_scored(layout.parts[0], position, ids)])
+    return frame.set_axis(table.index[_is_scored(layout.mapped_files[0], position, ids)])
 
 
 def _score_lazily(frame: Any, settings: Settings, plan: Plan) -> Any:

@@ -89,7 +89,7 @@ def check_model(layout: Layout, model: Model) -> None:
 def has_second_assay(layout: Layout) -> bool:
     """Whether the cohort has the chemistry panel's triglycerides apart from its usual ones."""
     usual, panel = (
-        {(part.url, column.name) for part, column in layout.origins([name])}
+        {(file.url, column.name) for file, column in layout.origins([name])}
         for name in ("triglycerides", "panel_triglycerides")
     )
     return "panel_triglycerides" in layout.variables and panel != usual

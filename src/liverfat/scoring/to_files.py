@@ -21,7 +21,7 @@ from liverfat.core.settings import Cluster
 from liverfat.scoring.plan import Plan, refuse_unscored
 from liverfat.scoring.scored import score_partition
 from liverfat.scoring.scores_file import csv_bytes, opened_by_first
-from liverfat.sources.cohort import Cohort, Piece, open_cohort
+from liverfat.sources.cohort import Cohort, PartitionReader, open_cohort
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.tally import Tally
 
@@ -35,8 +35,8 @@ class Outcome:
     scored: int = 0
     tally: Tally = field(default_factory=Tally)
 
-    def batches(self, piece: Piece, plan: Plan) -> Iterator[pa.RecordBatch]:
-        """A piece's scores, counted as they pass."""
+    def batches(self, partition: PartitionReader, plan: Plan) -> Iterator[pa.RecordBatch]:
+        """A partition's scores, counted as they pass."""
 
         def score(people: Partition) -> pa.RecordBatch:
             batch = score_partition(people, plan).batch()
@@ -45,7 +45,7 @@ class Outcome:
             return batch
 
         # A loop would hold one batch while making the next.
-        return map(score, piece.read(self.tally))
+        return map(score, partition.read(self.tally))
 
 
 def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:
@@ -60,16 +60,19 @@ def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:
     return total
 
 
-def _write_part(plan: Plan, task: tuple[Piece, str]) -> Outcome:
-    outcome, (piece, url) = Outcome(), task
+def _write_part(plan: Plan, task: tuple[PartitionReader, str]) -> Outcome:
+    outcome, (partition, url) = Outcome(), task
     with opened_by_first(partial(storage.open_write, url)) as append:
-        for batch in outcome.batches(piece, plan):
+        for batch in outcome.batches(partition, plan):
             append(batch)
     return outcome
 
 
 def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> Outcome:
-    tasks = [(piece, f"{draft}/scores-{n:05}.parquet") for n, piece in enumerate(cohort.pieces)]
+    tasks = [
+        (partition, f"{draft}/scores-{n:05}.parquet")
+        for n, partition in enumerate(cohort.partitions)
+    ]
     outcomes = cohort.run(partial(_write_part, plan), tasks, "Scoring")
     total = settle(plan, outcomes)
     with storage.uninterrupted():  # Half of the parts would pass for the whole cohort.
@@ -87,15 +90,15 @@ def _in_order(
     encode: Callable[[pa.RecordBatch], Any],
     write: Callable[[Any], object],
 ) -> Outcome:
-    """Score pieces side by side, and write each when the one before it has been written."""
-    written = [threading.Event() for _ in cohort.pieces]
-    # Each task takes the next piece, whichever task Dask starts, so none waits for one not begun.
-    queue = enumerate(cohort.pieces)
+    """Score partitions side by side, and write each when the one before it has been written."""
+    written = [threading.Event() for _ in cohort.partitions]
+    # Tasks take partitions in order, however Dask starts them, so none waits for one not begun.
+    queue = enumerate(cohort.partitions)
 
     def work(_: object) -> Outcome:
-        outcome, (number, piece) = Outcome(), next(queue)
+        outcome, (number, partition) = Outcome(), next(queue)
         try:
-            encoded = list(map(encode, outcome.batches(piece, plan)))
+            encoded = list(map(encode, outcome.batches(partition, plan)))
             if number:
                 written[number - 1].wait()
             for each in encoded:
@@ -120,7 +123,7 @@ def _to_csv(cohort: Cohort, plan: Plan, file: Any) -> Outcome:
 
 
 def _check_output(url: str, layout: Layout, is_folder: bool) -> None:
-    if any(storage.is_within(part.url, url) for part in layout.parts):
+    if any(storage.is_within(mapped.url, url) for mapped in layout.mapped_files):
         raise InputError(f"Writing to {url} would replace an input. Choose another output.")
     if not is_folder:
         return

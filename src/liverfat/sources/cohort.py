@@ -1,4 +1,4 @@
-"""A cohort that is ready to read: joined, checked for repeated IDs, and cut into pieces."""
+"""A cohort that is ready to read: joined, checked for repeated IDs, and cut into partitions."""
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ from liverfat.sources.identity.withdrawals import (
     look,
     read_ids,
 )
-from liverfat.sources.joining.chunks import Chunk
+from liverfat.sources.joining.parking import StagedPartition
 from liverfat.sources.joining.staging import Staged, stage
 from liverfat.sources.layout import Layout, digest, survey_table
 from liverfat.sources.mapping.recipe import Recipe
@@ -39,10 +39,10 @@ _MATCHED = "{matched:>13,} of {participants:<11,} {table}"
 
 
 @dataclass(frozen=True)
-class Piece:
-    """One task's share of a cohort."""
+class PartitionReader:
+    """Reads the people whom one task scores, a batch at a time."""
 
-    chunk: Chunk
+    staged: StagedPartition
     recipe: Recipe
     variables: tuple[str, ...]
     id_type: pa.DataType
@@ -54,16 +54,16 @@ class Piece:
     @property
     def fingerprint(self) -> str:
         """Changes with the rows or with how they are read. It may read the rows to tell."""
-        content = self.chunk.fingerprint(self.recipe.behind(self.variables))
+        content = self.staged.fingerprint(self.recipe.behind(self.variables))
         return digest(self.reading_key, self.variables, str(self.id_type), content)
 
     @property
     def rows(self) -> int:
-        return self.chunk.rows
+        return self.staged.rows
 
     def read(self, tally: Tally) -> Iterator[Partition]:
         """Batches of the participants who are in the sub-cohort and have not withdrawn."""
-        batches = self.chunk.read(self.recipe.behind(self.variables), tally)
+        batches = self.staged.read(self.recipe.behind(self.variables), tally)
         return filter(len, map(partial(self._select, tally), batches))
 
     def _select(self, tally: Tally, fields: Partition) -> Partition:
@@ -88,9 +88,11 @@ def _variables_behind(layout: Layout, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(needed & layout.variables))
 
 
-def _apply(work: Callable[[Iterator[Partition]], Result], piece: Piece) -> tuple[Result, Tally]:
+def _apply(
+    work: Callable[[Iterator[Partition]], Result], partition: PartitionReader
+) -> tuple[Result, Tally]:
     tally = Tally()
-    return work(piece.read(tally)), tally
+    return work(partition.read(tally)), tally
 
 
 def _complete_adults(having: Collection[str], batches: Iterator[Partition]) -> list[Partition]:
@@ -112,7 +114,7 @@ def _complete_adults(having: Collection[str], batches: Iterator[Partition]) -> l
 class Cohort:
     layout: Layout
     run: Runner
-    pieces: list[Piece]
+    partitions: list[PartitionReader]
     matches: list[dict[str, Any]]  # For each of several tables: its name, size and IDs matched.
     reopen: Callable[[Layout], Any]
     withdrawn: Account  # How many of the listed people are in the inputs.
@@ -160,9 +162,11 @@ class Cohort:
         """The same people with just the variables behind `names`, as if opened with those."""
         variables = _variables_behind(self.layout, names)
         self.layout.check(variables)
-        if unread := set(variables) - set(self.pieces[0].variables):
+        if unread := set(variables) - set(self.partitions[0].variables):
             raise ValueError(f"The cohort was opened without {sorted(unread)}.")
-        return replace(self, pieces=[replace(each, variables=variables) for each in self.pieces])
+        return replace(
+            self, partitions=[replace(each, variables=variables) for each in self.partitions]
+        )
 
     def check(self, tallies: Iterable[Tally]) -> None:
         """Refuse a column that cannot be in its declared unit."""
@@ -171,8 +175,8 @@ class Cohort:
     def map(
         self, work: Callable[[Iterator[Partition]], Result], names: Iterable[str], label: str
     ) -> list[Result]:
-        """Give each piece's batches, with the variables behind `names`, to `work`."""
-        results = self.run(partial(_apply, work), self.narrowed(names).pieces, label)
+        """Give each partition's batches, with the variables behind `names`, to `work`."""
+        results = self.run(partial(_apply, work), self.narrowed(names).partitions, label)
         self.check(tally for _, tally in results)
         return [result for result, _ in results]
 
@@ -191,8 +195,8 @@ class Cohort:
         return people.take(arrays.to_numpy(pc.sort_indices(people.ids)).astype(np.intp))
 
 
-def _look(listed: pa.Array, id_type: pa.DataType, chunk: Chunk) -> Sighting:
-    found = [people.ids.cast(id_type) for people in chunk.read([], Tally())]
+def _look(listed: pa.Array, id_type: pa.DataType, staged: StagedPartition) -> Sighting:
+    found = [people.ids.cast(id_type) for people in staged.read([], Tally())]
     return look(pa.chunked_array(found, id_type).combine_chunks(), listed)
 
 
@@ -201,7 +205,7 @@ def _account_for(
 ) -> Account:
     if not len(listed):
         return Account(0, 0, "")
-    sightings = run(partial(_look, listed, staged.id_type), staged.chunks, "Checking lists")
+    sightings = run(partial(_look, listed, staged.id_type), staged.partitions, "Checking lists")
     return account([sightings], listed, urls, settings)
 
 
@@ -230,7 +234,7 @@ def open_cohort(
         withdrawn = read_ids(layout.settings.withdrawals, layout.settings)
     with layout.advising(), storage.scratch(scratch) as folder:
         staged = stage(layout, fields, run, folder)
-        if not staged.chunks:
+        if not staged.partitions:
             raise InputError("The inputs have headers but no participants. Export them again.")
         if staged.matches:
             lines = "\n".join(map(_MATCHED.format_map, staged.matches))
@@ -241,11 +245,13 @@ def open_cohort(
             _account_for(only, only_from, staged, settings, run)
         shared = (layout.recipe, variables, kind, layout.where, like(withdrawn, kind))
         listed = None if only is None else like(only, kind)
-        pieces = [Piece(chunk, *shared, listed, layout.reading_key) for chunk in staged.chunks]
+        partitions = [
+            PartitionReader(each, *shared, listed, layout.reading_key) for each in staged.partitions
+        ]
         reopen = partial(
             open_cohort, run=run, wanted=wanted, scratch=scratch, withdrawn=withdrawn, only=only
         )
-        yield Cohort(layout, run, pieces, staged.matches, reopen, found)
+        yield Cohort(layout, run, partitions, staged.matches, reopen, found)
 
 
 @contextmanager

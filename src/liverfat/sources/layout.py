@@ -13,14 +13,14 @@ from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
 from liverfat.core.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 from liverfat.sources.formats.base import Source
-from liverfat.sources.formats.sheets import Memory
+from liverfat.sources.formats.sheets import InMemory
 from liverfat.sources.inputs import id_column_names, open_inputs
 from liverfat.sources.mapping import advice, profile
 from liverfat.sources.mapping.arranging import arrange
-from liverfat.sources.mapping.header import Column
+from liverfat.sources.mapping.header import FoundColumn
+from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.matching import best_match
 from liverfat.sources.mapping.overlaps import refuse_overlaps
-from liverfat.sources.mapping.part import Part
 from liverfat.sources.mapping.recipe import Recipe
 from liverfat.sources.mapping.tally import ColumnFault
 from liverfat.sources.mapping.where import Where
@@ -32,7 +32,7 @@ class Layout:
     settings: Settings
     sources: list[Source]
     profile_name: str
-    tables: list[list[Part]]
+    tables: list[list[MappedFile]]
     recipe: Recipe
     extras: frozenset[str]
     where: Where
@@ -43,8 +43,8 @@ class Layout:
     reading_key: str  # Changes with anything, but the files, that could change what is read.
 
     @property
-    def parts(self) -> list[Part]:
-        return [part for table in self.tables for part in table]
+    def mapped_files(self) -> list[MappedFile]:
+        return [mapped for table in self.tables for mapped in table]
 
     @property
     def files(self) -> list[File]:
@@ -66,7 +66,7 @@ class Layout:
             return "fibroscan"
         if re.search("swe|shearwave", squash(origins[0][1].name)):
             return "shear-wave"
-        beside = {name for part, _ in origins for name in part.fields}
+        beside = {name for mapped, _ in origins for name in mapped.fields}
         has_cap, has_ultrasound = "cap" in beside, bool(beside & {"attenuation", "backscatter"})
         if has_cap == has_ultrasound:
             return None
@@ -108,20 +108,22 @@ class Layout:
 
     def with_tables_apart(self) -> "Layout":
         """For files that were taken for parts but hold the same people: only like ones stay so."""
-        tables: dict[frozenset[str], list[Part]] = {}
-        for part in self.parts:
-            names = (column.name for field in part.fields.values() for column in field.columns)
-            tables.setdefault(frozenset(map(squash, names)), []).append(part)
+        tables: dict[frozenset[str], list[MappedFile]] = {}
+        for mapped in self.mapped_files:
+            names = (column.name for field in mapped.fields.values() for column in field.columns)
+            tables.setdefault(frozenset(map(squash, names)), []).append(mapped)
         return replace(self, tables=list(tables.values()))
 
     def is_wholly_simulated(self, variables: Iterable[str]) -> bool:
-        return all(SIMULATED_COLUMN in part.source.names for part, _ in self.origins(variables))
+        return all(SIMULATED_COLUMN in mapped.source.names for mapped, _ in self.origins(variables))
 
-    def origins(self, variables: Iterable[str]) -> list[tuple[Part, Column]]:
+    def origins(self, variables: Iterable[str]) -> list[tuple[MappedFile, FoundColumn]]:
         """The columns that some variables are made from."""
         names = self.recipe.behind(variables)
-        fields = ((part, part.fields.get(name)) for name in names for part in self.parts)
-        return [(part, column) for part, field in fields if field for column in field.columns]
+        fields = (
+            (mapped, mapped.fields.get(name)) for name in names for mapped in self.mapped_files
+        )
+        return [(mapped, column) for mapped, field in fields if field for column in field.columns]
 
     def at_training_visits(self) -> "Layout":
         visits = self.settings.visits
@@ -144,15 +146,15 @@ def survey(settings: Settings, *, strict: bool = True) -> Layout:
 
 
 def survey_table(table: Any, settings: Settings) -> Layout:
-    return _lay_out([Memory.open(table)], settings)
+    return _lay_out([InMemory.open(table)], settings)
 
 
 def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True) -> Layout:
     match = best_match(sources, settings)
     refuse_overlaps(match)
     arranged = arrange(match, settings)
-    parts = [part for table in arranged.tables for part in table]
-    fields = frozenset(name for part in parts for name in part.fields)
+    mapped_files = [mapped for table in arranged.tables for mapped in table]
+    fields = frozenset(name for mapped in mapped_files for name in mapped.fields)
     reading = [
         getattr(settings, key) for key in ("where", "decimal", "date_order", "encoding", "sheet")
     ]

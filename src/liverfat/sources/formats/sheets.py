@@ -132,7 +132,7 @@ class Workbook(Source):
 
 
 @dataclass(frozen=True)
-class Memory(Source):
+class InMemory(Source):
     """A pandas or Arrow table. Only the columns that are read are converted."""
 
     table: Any

@@ -15,9 +15,9 @@ from liverfat.core.partition import Partition, Problem, Reading
 from liverfat.sources.formats.base import BATCH_ROWS
 from liverfat.sources.identity.ids import buckets_of, folded
 from liverfat.sources.joining import spill
-from liverfat.sources.joining.spill import Slice
+from liverfat.sources.joining.spill import ParkedBatch
 from liverfat.sources.mapping.fields import pool
-from liverfat.sources.mapping.part import absent
+from liverfat.sources.mapping.mapped_file import absent
 
 
 class RepeatedIds(InputError):
@@ -28,19 +28,19 @@ class Disagreement(InputError):
     """Two tables give someone different values of one field."""
 
 
-class Share(NamedTuple):
+class BucketEntry(NamedTuple):
     """What one chunk of one file holds of one bucket."""
 
     table: int
     url: str
-    slice: Slice
+    batch: ParkedBatch
 
 
 @dataclass
 class Joined:
     """One bucket's participants, and what was counted on the way."""
 
-    slices: list[Slice]
+    batches: list[ParkedBatch]
     rows: Counter[int]  # For each table.
     matched: Counter[int]
     repeated: Counter[int]
@@ -126,12 +126,12 @@ class Join:
     texts: frozenset[str] = frozenset()
     largest: int = 0  # The table that the others are matched against.
 
-    def __call__(self, task: tuple[int, list[Share]]) -> Joined:
-        bucket, shares = task
-        tables = sorted({share.table for share in shares})
+    def __call__(self, task: tuple[int, list[BucketEntry]]) -> Joined:
+        bucket, entries = task
+        tables = sorted({entry.table for entry in entries})
         people = {
             table: Partition.concatenate(
-                [s.slice.read().with_id_type(self.id_type) for s in shares if s.table == table]
+                [s.batch.read().with_id_type(self.id_type) for s in entries if s.table == table]
             )
             for table in tables
         }
@@ -141,8 +141,8 @@ class Join:
         for table in tables:
             ordered = np.sort(keys[table])
             if len(twice := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
-                mine = [share for share in shares if share.table == table]
-                owner = np.repeat(np.arange(len(mine)), [share.slice.rows for share in mine])
+                mine = [entry for entry in entries if entry.table == table]
+                owner = np.repeat(np.arange(len(mine)), [entry.batch.rows for entry in mine])
                 result.repeated[table] = len(twice)
                 guilty = np.unique(owner[np.isin(keys[table], twice)])
                 result.repeated_in |= {(table, mine[number].url) for number in guilty}
@@ -169,7 +169,7 @@ class Join:
             for name in self.fields
         }
         batches = spill.cut(Partition.of(ids, whole), BATCH_ROWS)
-        result.slices = spill.write(f"{self.scratch}/joined-{bucket}", batches)
+        result.batches = spill.write(f"{self.scratch}/joined-{bucket}", batches)
         return result
 
 

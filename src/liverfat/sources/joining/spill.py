@@ -34,7 +34,7 @@ def _decode(data: bytes) -> Partition:
 
 
 @dataclass(frozen=True)
-class Slice:
+class ParkedBatch:
     """One partition in a scratch file."""
 
     url: str
@@ -47,23 +47,23 @@ class Slice:
         return _decode(storage.read_bytes(self.url, self.start, self.stop))
 
 
-def write(url: str, partitions: Iterable[Partition]) -> list[Slice]:
-    slices = []
+def write(url: str, partitions: Iterable[Partition]) -> list[ParkedBatch]:
+    batches = []
     with storage.open_write(url) as file:
         for people in partitions:
             batch, start = _as_batch(people), file.tell()
             with pa.ipc.new_stream(file, batch.schema) as writer:
                 writer.write_batch(batch)
-            slices.append(
-                Slice(url, start, file.tell(), len(people), people.ids.type == pa.string())
+            batches.append(
+                ParkedBatch(url, start, file.tell(), len(people), people.ids.type == pa.string())
             )
-    return slices
+    return batches
 
 
-def content_digest(slices: Iterable[Slice], fields: Collection[str]) -> str:
+def content_digest(batches: Iterable[ParkedBatch], fields: Collection[str]) -> str:
     """A hash of the IDs and some fields, whatever else was parked with them."""
     hashed = hashlib.sha256()
-    for each in slices:
+    for each in batches:
         batch = _as_batch(each.read())
         chosen = [name for name in batch.schema.names if name.partition(":")[2] in fields]
         hashed.update(batch.select([_IDS, *sorted(chosen)]).serialize())

@@ -15,35 +15,37 @@ from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.execution.tasks import Runner
 from liverfat.sources.formats.parquet import LARGE_ROW_GROUP, Parquet
-from liverfat.sources.formats.sheets import Memory
+from liverfat.sources.formats.sheets import InMemory
 from liverfat.sources.formats.text import CannotSplit, Text
 from liverfat.sources.joining import join
-from liverfat.sources.joining.chunks import Chunk, InPlace, Park, Parked, park
+from liverfat.sources.joining.parking import InPlace, Park, Parked, StagedPartition, park
 from liverfat.sources.layout import Layout
-from liverfat.sources.mapping.part import Part
+from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.tally import Tally
 
 _ID_BUCKET_ROWS = 2**21
-_CHUNK_VALUES = 2**24
+_PARTITION_VALUES = 2**24
 
 
 @dataclass
 class Staged:
-    chunks: list[Chunk]
+    partitions: list[StagedPartition]
     id_type: pa.DataType
     matches: list[dict[str, Any]] = field(default_factory=list)
 
 
 def _by_bucket(
     tables: Iterable[int], parked: Sequence[list[Parked]]
-) -> list[tuple[int, list[join.Share]]]:
-    shares: dict[int, list[join.Share]] = {}
-    for table, chunks in zip(tables, parked, strict=True):
-        for chunk in chunks:
-            for bucket, each in enumerate(chunk.slices):
+) -> list[tuple[int, list[join.BucketEntry]]]:
+    entries: dict[int, list[join.BucketEntry]] = {}
+    for table, partitions in zip(tables, parked, strict=True):
+        for partition in partitions:
+            for bucket, each in enumerate(partition.batches):
                 if each.rows:
-                    shares.setdefault(bucket, []).append(join.Share(table, chunk.url, each))
-    return sorted(shares.items())
+                    entries.setdefault(bucket, []).append(
+                        join.BucketEntry(table, partition.url, each)
+                    )
+    return sorted(entries.items())
 
 
 def _bucket_count(rows: int, each: int) -> int:
@@ -51,14 +53,14 @@ def _bucket_count(rows: int, each: int) -> int:
     return 1 << (max(rows - 1, 0) // each).bit_length()
 
 
-def _id_type(chunks: Iterable[Chunk]) -> pa.DataType:
-    return pa.string() if any(chunk.text_ids for chunk in chunks) else pa.int64()
+def _id_type(partitions: Iterable[StagedPartition]) -> pa.DataType:
+    return pa.string() if any(partition.text_ids for partition in partitions) else pa.int64()
 
 
-def _rising_span(chunk: Chunk) -> tuple[int, int] | None:
+def _rising_span(partition: StagedPartition) -> tuple[int, int] | None:
     """The first and last ID, if each is greater than the one before."""
     ends: list[int] = []
-    for people in filter(len, chunk.read([], Tally())):
+    for people in filter(len, partition.read([], Tally())):
         ids = arrays.to_numpy(people.ids)
         if (ends and ids[0] <= ends[-1]) or (ids[1:] <= ids[:-1]).any():
             return None
@@ -66,17 +68,19 @@ def _rising_span(chunk: Chunk) -> tuple[int, int] | None:
     return (ends[0], ends[-1]) if ends else None
 
 
-def _check_ids(chunks: list[Chunk], id_type: pa.DataType, run: Runner, scratch: str) -> None:
+def _check_ids(
+    partitions: list[StagedPartition], id_type: pa.DataType, run: Runner, scratch: str
+) -> None:
     # IDs that rise through the table cannot repeat, and proving that needs no shuffle.
     if id_type == pa.int64():
-        spans = sorted(filter(None, run(_rising_span, chunks, "Checking IDs")))
-        if len(spans) == len(chunks) and all(a[1] < b[0] for a, b in pairwise(spans)):
+        spans = sorted(filter(None, run(_rising_span, partitions, "Checking IDs")))
+        if len(spans) == len(partitions) and all(a[1] < b[0] for a, b in pairwise(spans)):
             return
-    buckets = _bucket_count(sum(chunk.rows for chunk in chunks), _ID_BUCKET_ROWS)
+    buckets = _bucket_count(sum(partition.rows for partition in partitions), _ID_BUCKET_ROWS)
     work = Park(f"{scratch}/ids", _ID_BUCKET_ROWS, buckets)
-    parked = park(work, [(chunk, []) for chunk in chunks], run)
+    parked = park(work, [(partition, []) for partition in partitions], run)
     join.refuse_repeats(
-        run(join.Join(id_type), _by_bucket([0] * len(chunks), parked), "Checking IDs")
+        run(join.Join(id_type), _by_bucket([0] * len(partitions), parked), "Checking IDs")
     )
 
 
@@ -84,19 +88,19 @@ def _one_table(
     ranges: list[InPlace], fields: Sequence[str], rows: int, run: Runner, scratch: str
 ) -> Staged:
     def lies_well(each: InPlace) -> bool:
-        return isinstance(each.part.source, Parquet | Memory) and each.rows <= min(
+        return isinstance(each.mapped.source, Parquet | InMemory) and each.rows <= min(
             4 * rows, max(rows, LARGE_ROW_GROUP)
         )
 
     awkward = [(each, fields) for each in ranges if not lies_well(each)]
     parked = iter(park(Park(scratch, rows, None), awkward, run) if awkward else [])
-    chunks: list[Chunk] = []
+    partitions: list[StagedPartition] = []
     for each in ranges:
-        chunks += [each] if lies_well(each) else next(parked)
-    id_type = _id_type(chunks)
-    if chunks and ranges[0].part.id_position is not None:
-        _check_ids(chunks, id_type, run, scratch)
-    return Staged(chunks, id_type)
+        partitions += [each] if lies_well(each) else next(parked)
+    id_type = _id_type(partitions)
+    if partitions and ranges[0].mapped.id_position is not None:
+        _check_ids(partitions, id_type, run, scratch)
+    return Staged(partitions, id_type)
 
 
 def _joined(
@@ -109,15 +113,15 @@ def _joined(
     tasks = [(each, own[number]) for number, table in enumerate(tables) for each in table]
     buckets = _bucket_count(max(sizes), rows)
     # Many buckets need larger chunks, or each share of one is too small to be worth its overhead.
-    chunk_rows = min(
-        max(rows, buckets * 2**14), max(rows, _CHUNK_VALUES // (1 + max(map(len, own))))
+    partition_rows = min(
+        max(rows, buckets * 2**14), max(rows, _PARTITION_VALUES // (1 + max(map(len, own))))
     )
-    parked = park(Park(scratch, chunk_rows, buckets), tasks, run)
+    parked = park(Park(scratch, partition_rows, buckets), tasks, run)
     owners = [number for number, table in enumerate(tables) for _ in table]
     exact = Counter[int]()
-    for owner, chunks in zip(owners, parked, strict=True):
-        exact[owner] += sum(chunk.rows for chunk in chunks)
-    id_type = _id_type(chunk for chunks in parked for chunk in chunks)
+    for owner, partitions in zip(owners, parked, strict=True):
+        exact[owner] += sum(partition.rows for partition in partitions)
+    id_type = _id_type(partition for partitions in parked for partition in partitions)
     largest = max(exact, key=exact.__getitem__, default=0)
     work = join.Join(id_type, scratch, fields, layout.recipe.texts, largest)
     results = run(work, _by_bucket(owners, parked), "Joining")
@@ -139,10 +143,10 @@ def _joined(
             f"{titles} write some IDs differently, in letter case, commas or leading zeros, so "
             "those people would be split in two. Write the IDs the same way in every table."
         )
-    return Staged([Parked("", result.slices) for result in results], id_type, matches)
+    return Staged([Parked("", result.batches) for result in results], id_type, matches)
 
 
-def _title(table: Sequence[Part]) -> str:
+def _title(table: Sequence[MappedFile]) -> str:
     return table[0].url + (f" and {len(table) - 1} more parts" if len(table) > 1 else "")
 
 
@@ -165,15 +169,15 @@ def _stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> 
     rows = layout.settings.partition_rows * (1 if len(layout.tables) == 1 else 2)
 
     def attempt(split_text: bool) -> Staged:
-        def ranges(part: Part) -> list[InPlace]:
-            splits = part.source.splits(rows)
+        def ranges(mapped: MappedFile) -> list[InPlace]:
+            splits = mapped.source.splits(rows)
             # A range of text does not know how many rows lie before it, so it cannot number them.
-            is_whole = part.id_position is None or not split_text
-            if splits and isinstance(part.source, Text) and is_whole:
-                splits = [part.source.whole()]
-            return [InPlace(part, each) for each in splits]
+            is_whole = mapped.id_position is None or not split_text
+            if splits and isinstance(mapped.source, Text) and is_whole:
+                splits = [mapped.source.whole()]
+            return [InPlace(mapped, each) for each in splits]
 
-        tables = [[each for part in table for each in ranges(part)] for table in layout.tables]
+        tables = [[each for mapped in table for each in ranges(mapped)] for table in layout.tables]
         if len(tables) == 1:
             return _one_table(tables[0], fields, rows, run, scratch)
         return _joined(layout, tables, fields, run, scratch)

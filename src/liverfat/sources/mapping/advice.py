@@ -13,8 +13,8 @@ from liverfat.core.variables import ID, VARIABLES, Unit, Variable, squash
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import cells, glimpse, names
 from liverfat.sources.mapping.binding import usual_codes
-from liverfat.sources.mapping.header import Column, Header
-from liverfat.sources.mapping.part import Part
+from liverfat.sources.mapping.header import FoundColumn, Header
+from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.profile import Profile
 from liverfat.sources.mapping.tally import ColumnFault, Tally
 
@@ -47,7 +47,7 @@ _ID_LIKE = re.compile(
 
 class Place(NamedTuple):
     source: Source
-    column: Column
+    column: FoundColumn
 
 
 def id_like(source: Source) -> list[str]:
@@ -66,17 +66,17 @@ def _words(name: str) -> list[str]:
 def faults_in_first_rows(layout: "Layout") -> dict[str, str]:
     """What reading would find wrong with each field: unknown codes, or values in another unit."""
     faults: dict[str, str] = {}
-    for part in {part.source.names: part for part in layout.parts}.values():
-        while fault := _first_fault(part, [name for name in part.fields if name not in faults]):
+    for mapped in {mapped.source.names: mapped for mapped in layout.mapped_files}.values():
+        while fault := _first_fault(mapped, [name for name in mapped.fields if name not in faults]):
             faults[fault.field] = fault.reason
     return faults
 
 
-def _first_fault(part: Part, fields: Sequence[str]) -> ColumnFault | None:
+def _first_fault(mapped: MappedFile, fields: Sequence[str]) -> ColumnFault | None:
     tally = Tally()
     try:
-        for split in glimpse.splits(part.source)[:1]:
-            next(part.read(split, fields, tally), None)
+        for split in glimpse.splits(mapped.source)[:1]:
+            next(mapped.read(split, fields, tally), None)
         tally.check()
     except ColumnFault as fault:
         return fault
@@ -103,7 +103,7 @@ def _nearness(variable: Variable, name: str) -> float:
 
 def nearest_columns(layout: "Layout", wanted: Sequence[str]) -> dict[str, Place]:
     """For each wanted variable, the unused column with the nearest name and possible values."""
-    fields = (field for part in layout.parts for field in part.fields.values())
+    fields = (field for mapped in layout.mapped_files for field in mapped.fields.values())
     used = {column.name for field in fields for column in field.columns}
     candidates = []
     for source in {source.names: source for source in layout.sources}.values():
@@ -111,7 +111,7 @@ def nearest_columns(layout: "Layout", wanted: Sequence[str]) -> dict[str, Place]
         for position, name in enumerate(source.names[:_MOST_COLUMNS]):
             for variable in wanted if name not in used else ():
                 if (nearness := _nearness(VARIABLES[variable], name)) >= _NEAR:
-                    place = Place(source, Column(position, header.label(position)))
+                    place = Place(source, FoundColumn(position, header.label(position)))
                     candidates.append((nearness, variable, place))
     nearest: dict[str, Place] = {}
     for _, variable, place in sorted(candidates, key=lambda each: -each[0]):
@@ -178,9 +178,9 @@ def _lines(layout: "Layout", faults: Collection[str]) -> Iterator[str]:
         for name in [name for source in layout.sources for name in id_like(source)][:1]:
             yield f"{ID} = {_quoted(name)}  # Confirm the column."
     places = {
-        name: Place(part.source, field.columns[0])
-        for part in layout.parts
-        for name, field in part.fields.items()
+        name: Place(mapped.source, field.columns[0])
+        for mapped in layout.mapped_files
+        for name, field in mapped.fields.items()
         if name in faults
     }
     places |= nearest_columns(layout, layout.unread)

@@ -7,13 +7,13 @@ from functools import partial
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, VARIABLES
-from liverfat.sources.formats.sheets import Memory
+from liverfat.sources.formats.sheets import InMemory
 from liverfat.sources.mapping import advice
 from liverfat.sources.mapping.binding import Binder, unit_companions
-from liverfat.sources.mapping.fields import Unreadable
-from liverfat.sources.mapping.header import Column, Header, Search
+from liverfat.sources.mapping.fields import UnreadableField
+from liverfat.sources.mapping.header import FoundColumn, Header, Search
+from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.matching import Match, synonyms
-from liverfat.sources.mapping.part import Part
 
 # Tables of every kind repeat these, so they say nothing of which table a file belongs to.
 _IN_ANY_TABLE = frozenset({"sex", "age", "ethnicity", "fasting"})
@@ -22,7 +22,7 @@ _IN_ANY_TABLE = frozenset({"sex", "age", "ethnicity", "fasting"})
 @dataclass
 class Arranged:
     texts: frozenset[str]  # The user's own variables that hold text.
-    tables: list[list[Part]] = field(default_factory=list)
+    tables: list[list[MappedFile]] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
     mistakes: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -35,35 +35,35 @@ def arrange(match: Match, settings: Settings) -> Arranged:
     ]
     texts = frozenset(name for name in match.rules.extras if _is_text(name, match, binders))
     result = Arranged(texts, mistakes=list(_unmet_settings(match, settings)))
-    tables: list[tuple[set[str], list[tuple[Part, Binder]]]] = []
+    tables: list[tuple[set[str], list[tuple[MappedFile, Binder]]]] = []
     for binder in binders:
-        part = Part(binder.source, _id_position(binder, match, result), {}, texts)
+        mapped = MappedFile(binder.source, _id_position(binder, match, result), {}, texts)
         if not binder.found:
             result.notices.append(
-                f"Passed over {part.url}: it has no variable that liverfat knows."
+                f"Passed over {mapped.url}: it has no variable that liverfat knows."
             )
             continue
         for name, columns in binder.found.items():
             if name in match.doubtful:
-                part.fields[name] = binder.doubt(name, columns)
+                mapped.fields[name] = binder.doubt(name, columns)
             else:
-                part.fields[name] = binder.bind(name, match.by_name[name], name in texts)
-        part.fields.update(unit_companions(part.fields.values()))
+                mapped.fields[name] = binder.bind(name, match.by_name[name], name in texts)
+        mapped.fields.update(unit_companions(mapped.fields.values()))
         own = set(binder.found)
-        if table := next((each for each in tables if _are_parts(each[0], own)), None):
+        if table := next((each for each in tables if _are_one_table(each[0], own)), None):
             table[0].update(own)
-            table[1].append((part, binder))
+            table[1].append((mapped, binder))
         else:
-            tables.append((own, [(part, binder)]))
-    for names, parts in tables:
-        for part, binder in parts:
+            tables.append((own, [(mapped, binder)]))
+    for names, mapped_files in tables:
+        for mapped, binder in mapped_files:
             for name in names - binder.found.keys():
                 if columns := _under_another_name(name, binder.header, match):
-                    part.fields[name] = _renamed(name, binder, columns)
-            for name, bound in part.fields.items():
-                if isinstance(bound, Unreadable):
+                    mapped.fields[name] = _renamed(name, binder, columns)
+            for name, bound in mapped.fields.items():
+                if isinstance(bound, UnreadableField):
                     result.faults.setdefault(name, bound.reason)
-        result.tables.append([part for part, _ in parts])
+        result.tables.append([mapped for mapped, _ in mapped_files])
     if not tables:
         result.mistakes.append(
             "No column is a variable that liverfat knows. Name the columns as docs/inputs.md "
@@ -72,14 +72,14 @@ def arrange(match: Match, settings: Settings) -> Arranged:
     return result
 
 
-def _are_parts(a: set[str], b: set[str]) -> bool:
+def _are_one_table(a: set[str], b: set[str]) -> bool:
     """Files that share most of their fields are parts of one table."""
     if (a | b) - _IN_ANY_TABLE:
         a, b = a - _IN_ANY_TABLE, b - _IN_ANY_TABLE
     return 2 * len(a & b) > min(len(a), len(b))
 
 
-def _under_another_name(name: str, header: Header, match: Match) -> list[Column]:
+def _under_another_name(name: str, header: Header, match: Match) -> list[FoundColumn]:
     """The columns of a part that may be what the other parts of its table have under `name`."""
     rule = match.by_name[name]
     searches: list[Search] = [partial(synonyms, rule.references, rule.instance)]
@@ -89,14 +89,14 @@ def _under_another_name(name: str, header: Header, match: Match) -> list[Column]
     return next(filter(None, found), [])
 
 
-def _renamed(name: str, binder: Binder, columns: Sequence[Column]) -> Unreadable:
+def _renamed(name: str, binder: Binder, columns: Sequence[FoundColumn]) -> UnreadableField:
     url = binder.source.file.url
     reason = (
         f"{url} lacks the column that gives {name} in the other parts of its table, but has "
         f"{columns[0].name!r}. If they are one measurement, give both under [columns], as in "
         f'{name}.column = [["one name", "the other"]]. If not, name the one to use.'
     )
-    return Unreadable(name, url, tuple(columns), frozenset(), reason)
+    return UnreadableField(name, url, tuple(columns), frozenset(), reason)
 
 
 def _unmet_settings(match: Match, settings: Settings) -> Iterator[str]:
@@ -129,7 +129,7 @@ def _id_position(binder: Binder, match: Match, result: Arranged) -> int | None:
                 result.mistakes.append(str(error))
             return columns[0].position
     is_named = match.rules.id_is_declared
-    if isinstance(source, Memory) and not (is_named or settings.withdrawals):
+    if isinstance(source, InMemory) and not (is_named or settings.withdrawals):
         return None
     if len(match.sources) > 1:
         mend = "Name it under [columns] as participant_id, or leave the file out."

@@ -16,7 +16,7 @@ from liverfat.core.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import cells, fields
 from liverfat.sources.mapping.cells import token
-from liverfat.sources.mapping.header import Column, Header
+from liverfat.sources.mapping.header import FoundColumn, Header
 from liverfat.sources.mapping.profile import Code, Rule
 
 # Labels that need no `codes`, besides each level's own name. Bare numbers never say a sex.
@@ -45,7 +45,7 @@ class Binder:
     source: Source
     header: Header
     settings: Settings
-    found: dict[str, list[Column]]
+    found: dict[str, list[FoundColumn]]
 
     @cached_property
     def _decimal(self) -> cells.Decimal:
@@ -64,14 +64,14 @@ class Binder:
             for cell in self.source.sampled(position)
         )
 
-    def single(self, name: str, columns: Sequence[Column], repeats: bool = False) -> None:
+    def single(self, name: str, columns: Sequence[FoundColumn], repeats: bool = False) -> None:
         """Refuse to choose between columns that claim the same thing."""
         slots = [column.slot for column in columns]
         averaged_already = 0 in slots and any(column.visit is None for column in columns)
         if len(slots) > 1 and (not repeats or averaged_already or len(set(slots)) < len(slots)):
             self._refuse_twins(name, columns)
 
-    def _refuse_twins(self, name: str, columns: Sequence[Column]) -> None:
+    def _refuse_twins(self, name: str, columns: Sequence[FoundColumn]) -> None:
         listed = " and ".join(f"{c.name!r} (column {c.position + 1})" for c in columns[:6])
         raise InputError(
             f"In {self.source.file.url}, {listed} could each be {name}. Choose one under "
@@ -79,30 +79,34 @@ class Binder:
             f'as in {name} = {{ column = "{columns[0].name}", unit = "..." }}.'
         )
 
-    def doubt(self, name: str, columns: Sequence[Column]) -> fields.Unreadable:
+    def doubt(self, name: str, columns: Sequence[FoundColumn]) -> fields.UnreadableField:
         listed = " and ".join(repr(column.name) for column in columns[:6])
         reason = (
             f"In {self.source.file.url}, {listed} may hold {name}, but liverfat cannot be sure of "
             f"the name. Under [columns], name the column or set {name} = false."
         )
-        return fields.Unreadable(name, self.source.file.url, tuple(columns), frozenset(), reason)
+        return fields.UnreadableField(
+            name, self.source.file.url, tuple(columns), frozenset(), reason
+        )
 
     def bind(self, name: str, rule: Rule, as_text: bool) -> fields.Field:
         """How to read a field, or why it cannot be read."""
         url, columns = self.source.file.url, tuple(self.found[name])
-        variants: dict[tuple[int, str], list[Column]] = {}
+        variants: dict[tuple[int, str], list[FoundColumn]] = {}
         for column in columns:
             variants.setdefault((column.synonym, column.suffix), []).append(column)
         try:
             members = tuple(self._bind(name, rule, each, as_text) for each in variants.values())
         except InputError as error:
-            return fields.Unreadable(name, url, columns, frozenset(), str(error))
+            return fields.UnreadableField(name, url, columns, frozenset(), str(error))
         if len(members) == 1:
             return members[0]
         are_copies = any(column.suffix for column in columns)
         return fields.Pooled(name, url, columns, frozenset(), members, are_copies)
 
-    def _bind(self, name: str, rule: Rule, found: Sequence[Column], as_text: bool) -> fields.Field:
+    def _bind(
+        self, name: str, rule: Rule, found: Sequence[FoundColumn], as_text: bool
+    ) -> fields.Field:
         columns, order = tuple(found), self.settings.date_order
         common = (name, self.source.file.url, columns, _tokens(rule.missing))
         variable = VARIABLES.get(rule.measures or name, Variable(name, name))
@@ -128,14 +132,14 @@ class Binder:
             self._check_pairs(columns, fit.columns)
         return fields.Number(*common, variable, units, self._decimal, rule.check_unit, fit)
 
-    def _check_pairs(self, readings: Sequence[Column], fits: Sequence[Column]) -> None:
+    def _check_pairs(self, readings: Sequence[FoundColumn], fits: Sequence[FoundColumn]) -> None:
         if not {fit.slot for fit in fits} <= {0, *(reading.slot for reading in readings)}:
             raise InputError(
                 f"In {self.source.file.url}, the R² columns do not pair with the attenuation "
                 "readings. Number both alike, or under [columns] set attenuation_r2 = false."
             )
 
-    def _unit(self, name: str, variable: Variable, rule: Rule, column: Column) -> Unit:
+    def _unit(self, name: str, variable: Variable, rule: Rule, column: FoundColumn) -> Unit:
         known = " or ".join(repr(unit.label) for unit in variable.units)
         if variable.name not in VARIABLES:
             return variable.units[0]

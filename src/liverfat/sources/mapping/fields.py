@@ -15,7 +15,7 @@ from liverfat.core.variables import VARIABLES, Unit, Variable
 from liverfat.sources.formats.base import Columns
 from liverfat.sources.mapping import cells, dates, multiselect
 from liverfat.sources.mapping.cells import CodeList, token
-from liverfat.sources.mapping.header import Column
+from liverfat.sources.mapping.header import FoundColumn
 from liverfat.sources.mapping.tally import ColumnFault, Tally
 
 RELIABLE_R2 = 0.7
@@ -27,7 +27,7 @@ class Field:
 
     name: str
     url: str
-    columns: tuple[Column, ...]
+    columns: tuple[FoundColumn, ...]
     missing: frozenset[str]
 
     blank_is_missing: ClassVar[bool] = True
@@ -52,10 +52,10 @@ class Field:
         raise NotImplementedError
 
     @property
-    def _parsed_column(self) -> Column:
+    def _parsed_column(self) -> FoundColumn:
         return self.columns[0]
 
-    def _place(self, column: Column) -> str:
+    def _place(self, column: FoundColumn) -> str:
         return f"Column {column.name!r} of {self.url}"
 
     def _decode(self, column: pa.Array, codes: dict[str, float], example: str) -> Reading:
@@ -134,7 +134,7 @@ class Always(Field):
 
 
 @dataclass(frozen=True)
-class Unreadable(Field):
+class UnreadableField(Field):
     """Columns that were found but cannot be read. That matters only if they are needed."""
 
     reason: str
@@ -221,7 +221,7 @@ class Mention(Field):
 
     wanted: CodeList
     others: frozenset[str] | None  # The rest of a closed list, in which a blank is unknown.
-    dates: tuple[Column, ...]
+    dates: tuple[FoundColumn, ...]
     order: str | None
 
     blank_is_missing = False
@@ -231,13 +231,13 @@ class Mention(Field):
         return super().positions + [column.position for column in self.dates]
 
     @property
-    def _parsed_column(self) -> Column:
+    def _parsed_column(self) -> FoundColumn:
         return (self.dates or self.columns)[0]
 
     def _is_wanted(self, cell: object) -> tuple[float, Problem]:
         # An open list has no check on its labels, so it must not miss one that follows a comma.
-        pieces = re.split("[,;]", str(cell)) if self.others is None and not self.dates else []
-        return any(each in self.wanted for each in (cell, *pieces)), Problem.NONE
+        labels = re.split("[,;]", str(cell)) if self.others is None and not self.dates else []
+        return any(each in self.wanted for each in (cell, *labels)), Problem.NONE
 
     def _read(self, batch: Columns, tally: Tally) -> Reading:
         rows = len(batch[self.positions[0]])

@@ -14,7 +14,7 @@ from liverfat.sources.mapping.profile import Profile
 Names = tuple[str, ...]
 
 
-class Column(NamedTuple):
+class FoundColumn(NamedTuple):
     position: int
     name: str
     slot: int = 0  # Its place among repeats, or in an array.
@@ -24,7 +24,7 @@ class Column(NamedTuple):
     suffix: str = ""  # What a merge added to its name, such as `.x`.
 
 
-Search = Callable[["Header"], list[Column]]
+Search = Callable[["Header"], list[FoundColumn]]
 
 
 class Header:
@@ -52,7 +52,7 @@ class Header:
             return name
         return f"{name} #{self._names[: position + 1].count(name)}"
 
-    def at_any_visit(self, reference: str) -> list[Column]:
+    def at_any_visit(self, reference: str) -> list[FoundColumn]:
         """The columns of one of the profile's fields."""
         key = squash(reference)
         if not (self._patterns and key):
@@ -64,28 +64,32 @@ class Header:
             if match and squash(match["field"]) in spellings:
                 visit, slot = map(match.groupdict().get, ("visit", "slot"))
                 label = self.label(position)
-                found.append(Column(position, label, int(slot or 0), int(visit) if visit else None))
+                found.append(
+                    FoundColumn(position, label, int(slot or 0), int(visit) if visit else None)
+                )
         return found
 
-    def _find(self, reference: str, visit: int | None = None) -> list[Column]:
+    def _find(self, reference: str, visit: int | None = None) -> list[FoundColumn]:
         """The columns of a field at a visit, or else those with this very name."""
         if field := self.at_any_visit(reference):
             return [column for column in field if (column.visit or 0) == (visit or 0)]
         key, unnumbered = squash(reference), squash(reference.rsplit(" #", 1)[0])
         positions = sorted({*self._search(f"\n{key}\n"), *self._search(f"\n{unnumbered}\n")})
         tidy = tidy_name(key) if positions else None
-        alike = [Column(at, self.label(at), unit=tidy.unit if tidy else None) for at in positions]
+        alike = [
+            FoundColumn(at, self.label(at), unit=tidy.unit if tidy else None) for at in positions
+        ]
         exact = [each for each in alike if reference in (each.name, self._names[each.position])]
         return exact or [each for each in alike if key and self._keys[each.position] == key]
 
-    def tidy(self, variable: str) -> list[Column]:
+    def tidy(self, variable: str) -> list[FoundColumn]:
         return [
-            Column(at, self.label(at), name.slot, None, name.unit)
+            FoundColumn(at, self.label(at), name.slot, None, name.unit)
             for at, name in _tidy_names(self._names)
             if name.variable == variable
         ]
 
-    def with_copies(self, search: Search) -> list[Column]:
+    def with_copies(self, search: Search) -> list[FoundColumn]:
         """What a search finds, and the copies of it that a merge has renamed."""
         found = search(self)
         taken = {column.position for column in found}
@@ -96,11 +100,11 @@ class Header:
                 copies.append(column._replace(suffix=column.name.removeprefix(original)))
         return found + copies
 
-    def lookalikes(self, search: Search) -> list[Column]:
+    def lookalikes(self, search: Search) -> list[FoundColumn]:
         """What a search would find but for a word such as `baseline`, or an unknown unit."""
         return self._as_written(search(self._without_qualifiers))
 
-    def _as_written(self, columns: Iterable[Column]) -> list[Column]:
+    def _as_written(self, columns: Iterable[FoundColumn]) -> list[FoundColumn]:
         return [column._replace(name=self.label(column.position)) for column in columns]
 
     @cached_property

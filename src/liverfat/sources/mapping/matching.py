@@ -10,11 +10,11 @@ from liverfat.core.settings import Settings
 from liverfat.core.variables import VARIABLES, squash
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import formula, glimpse, profile
-from liverfat.sources.mapping.header import Column, Header, Search
+from liverfat.sources.mapping.header import FoundColumn, Header, Search
 from liverfat.sources.mapping.profile import Profile, Rule
 from liverfat.sources.mapping.rules import Rules, rules_of
 
-InEachFile = list[list[Column]]
+InEachFile = list[list[FoundColumn]]
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Match:
     rules: Rules
     sources: Sequence[Source]
     headers: list[Header]
-    found: list[dict[str, list[Column]]]  # For each file, the columns of each field.
+    found: list[dict[str, list[FoundColumn]]]  # For each file, the columns of each field.
     by_name: dict[str, Rule] = field(default_factory=dict)
     formulas: dict[str, ast.expr] = field(default_factory=dict)
     doubtful: set[str] = field(default_factory=set)  # Fields whose columns only look like them.
@@ -90,7 +90,7 @@ class Match:
         rules = (self.rules.by_name[name] for name in self.rules.declared)
         return {squash(each) for rule in rules for each in (*rule.references, *rule.repeats)}
 
-    def lookalikes(self, header: Header, search: Search) -> list[Column]:
+    def lookalikes(self, header: Header, search: Search) -> list[FoundColumn]:
         """Those that the user has not already put to another use."""
         return [
             c for c in header.lookalikes(search) if squash(c.name) not in self._declared_columns
@@ -176,7 +176,7 @@ class Match:
         ]
 
 
-def synonyms(references: Sequence[str], visit: int | None, header: Header) -> list[Column]:
+def synonyms(references: Sequence[str], visit: int | None, header: Header) -> list[FoundColumn]:
     return [
         column._replace(synonym=number)
         for number, reference in enumerate(references)
@@ -184,7 +184,7 @@ def synonyms(references: Sequence[str], visit: int | None, header: Header) -> li
     ]
 
 
-def _repeats(rule: Rule, header: Header) -> list[Column]:
+def _repeats(rule: Rule, header: Header) -> list[FoundColumn]:
     return [
         column._replace(slot=slot)
         for slot, reference in enumerate(rule.repeats, start=1)

@@ -7,10 +7,10 @@ from liverfat.core.errors import InputError
 from liverfat.sources.mapping import glimpse
 from liverfat.sources.mapping.cells import CodeList
 from liverfat.sources.mapping.matching import Match
-from liverfat.sources.mapping.profile import Release
+from liverfat.sources.mapping.profile import StudyRelease
 
 
-def _is_present(release: Release, match: Match) -> bool:
+def _is_present(release: StudyRelease, match: Match) -> bool:
     wanted = CodeList.of(release.codes)
     for source, header in zip(match.sources, match.headers, strict=True):
         # What a file holds outweighs what it is called.

@@ -58,7 +58,7 @@ class Rule(Record, kw_only=True):
         return bool(self.choices or self.repeats or self.formula)
 
 
-class Release(Record, kw_only=True):
+class StudyRelease(Record, kw_only=True):
     """One release of a study, known by the codes in a column or else by its files' names."""
 
     name: str
@@ -73,7 +73,7 @@ class Profile(Record, kw_only=True):
     header_patterns: list[str] = []
     titles: dict[str, str] = {}
     range_flags: dict[Literal["below", "within", "above"], list[Code]] = {}
-    overlaps: list[list[Release]] = []  # Releases that hold the same people under other IDs.
+    overlaps: list[list[StudyRelease]] = []  # Releases that hold the same people under other IDs.
     columns: dict[str, Any] = {}
     fields: dict[str, Any] = {}
 

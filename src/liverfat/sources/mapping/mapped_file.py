@@ -42,7 +42,7 @@ def _without(unwanted: Mask, found: pa.Array, batch: Columns) -> tuple[pa.Array,
 
 
 @dataclass(frozen=True)
-class Part:
+class MappedFile:
     source: Source
     id_position: int | None  # A cohort's only table may do without, and is known by row number.
     fields: dict[str, Field]

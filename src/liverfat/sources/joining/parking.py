@@ -10,21 +10,21 @@ from liverfat.core.partition import Partition
 from liverfat.execution.tasks import Runner
 from liverfat.sources.formats.base import Split
 from liverfat.sources.joining import join, spill
-from liverfat.sources.joining.spill import Slice
+from liverfat.sources.joining.spill import ParkedBatch
 from liverfat.sources.layout import digest
-from liverfat.sources.mapping.part import Part
+from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.tally import Tally
 
 
 class InPlace(NamedTuple):
     """A range of a file."""
 
-    part: Part
+    mapped: MappedFile
     split: Split
 
     @property
     def url(self) -> str:
-        return self.part.url
+        return self.mapped.url
 
     @property
     def rows(self) -> int:
@@ -32,38 +32,38 @@ class InPlace(NamedTuple):
 
     @property
     def text_ids(self) -> bool:
-        return bool(self.part.id_type == pa.string())
+        return bool(self.mapped.id_type == pa.string())
 
     def fingerprint(self, fields: Sequence[str]) -> str:
-        columns = {name: each.positions for name, each in self.part.fields.items()}
-        return digest(self.part.source.file, self.split, columns)
+        columns = {name: each.positions for name, each in self.mapped.fields.items()}
+        return digest(self.mapped.source.file, self.split, columns)
 
     def read(self, fields: Sequence[str], tally: Tally) -> Iterator[Partition]:
-        return self.part.read(self.split, fields, tally)
+        return self.mapped.read(self.split, fields, tally)
 
 
 class Parked(NamedTuple):
     """Rows in scratch space."""
 
     url: str
-    slices: list[Slice]
+    batches: list[ParkedBatch]
 
     @property
     def rows(self) -> int:
-        return sum(each.rows for each in self.slices)
+        return sum(each.rows for each in self.batches)
 
     @property
     def text_ids(self) -> bool:
-        return any(each.text_ids for each in self.slices)
+        return any(each.text_ids for each in self.batches)
 
     def fingerprint(self, fields: Sequence[str]) -> str:
-        return spill.content_digest(self.slices, fields)
+        return spill.content_digest(self.batches, fields)
 
     def read(self, fields: Sequence[str], tally: Tally) -> Iterator[Partition]:
-        return (each.read() for each in self.slices)
+        return (each.read() for each in self.batches)
 
 
-Chunk = InPlace | Parked
+StagedPartition = InPlace | Parked
 
 
 def _groups(batches: Iterable[Partition], rows: int) -> Iterator[list[Partition]]:
@@ -89,10 +89,12 @@ class Park:
     rows: int
     buckets: int | None
 
-    def __call__(self, task: tuple[int, Chunk, Sequence[str]]) -> tuple[list[Parked], Tally]:
-        number, chunk, fields = task
+    def __call__(
+        self, task: tuple[int, StagedPartition, Sequence[str]]
+    ) -> tuple[list[Parked], Tally]:
+        number, partition, fields = task
         tally, parked = Tally(), list[Parked]()
-        batches = chunk.read(fields, tally)
+        batches = partition.read(fields, tally)
         if not fields:
             batches = (Partition(people.ids, {}) for people in batches)
         for group in _groups(batches, self.rows):
@@ -100,12 +102,12 @@ class Park:
             cut = (
                 join.scatter(Partition.concatenate(group), self.buckets) if self.buckets else group
             )
-            parked.append(Parked(chunk.url, spill.write(url, cut)))
+            parked.append(Parked(partition.url, spill.write(url, cut)))
         return parked, tally
 
 
 def park(
-    work: Park, tasks: Sequence[tuple[Chunk, Sequence[str]]], run: Runner
+    work: Park, tasks: Sequence[tuple[StagedPartition, Sequence[str]]], run: Runner
 ) -> list[list[Parked]]:
     results = run(work, [(number, *task) for number, task in enumerate(tasks)], "Reading")
     sum((tally for _, tally in results), Tally()).check()
