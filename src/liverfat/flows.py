@@ -36,13 +36,13 @@ from prefect.types.entrypoint import EntrypointType
 from liverfat import config, storage
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Unreachable, may_pass, without_values
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.variables import squash
 from liverfat.pipeline import receipts
 from liverfat.pipeline import refresh as refreshing
 from liverfat.pipeline import withdraw as withdrawing
 from liverfat.pipeline.confirmation import Unconfirmed
 from liverfat.pipeline.stages import JobOutcome, Result
-from liverfat.releases.manifest import fingerprint
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.storage.signals import Stopped, end_soon
 

@@ -107,13 +107,34 @@ class Partition:
         )
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
+    def concatenate(cls, some: Sequence[Self]) -> Self:
         """Join end to end. If any IDs are text, all become text."""
-        first, kinds = parts[0], {part.ids.type for part in parts}
+        first, kinds = some[0], {each.ids.type for each in some}
         id_type = kinds.pop() if len(kinds) == 1 else pa.string()
         return cls(
-            pa.concat_arrays([part.with_id_type(id_type).ids for part in parts]),
-            {name: np.concatenate([part.values[name] for part in parts]) for name in first.values},
-            {name: np.concatenate([p.problems_of(name) for p in parts]) for name in first.values},
-            {name: pa.concat_arrays([part.texts[name] for part in parts]) for name in first.texts},
+            pa.concat_arrays([each.with_id_type(id_type).ids for each in some]),
+            {name: np.concatenate([each.values[name] for each in some]) for name in first.values},
+            {name: np.concatenate([p.problems_of(name) for p in some]) for name in first.values},
+            {name: pa.concat_arrays([each.texts[name] for each in some]) for name in first.texts},
         )
+
+    def to_arrow(self) -> pa.RecordBatch:
+        """The IDs, and then columns named such as `value:bmi`, `problem:bmi` and `text:site`."""
+        columns = {"id:": self.ids}
+        for kind, numbers in (("value", self.values), ("problem", self.problems)):
+            columns |= {f"{kind}:{name}": arrays.to_arrow(each) for name, each in numbers.items()}
+        columns |= {f"text:{name}": each for name, each in self.texts.items()}
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> Self:
+        people = cls(batch[0], {})
+        for label, column in zip(batch.schema.names, batch.columns, strict=True):
+            kind, _, name = label.partition(":")
+            if kind == "value":
+                people.values[name] = arrays.to_numpy(column)
+            elif kind == "problem":
+                people.problems[name] = arrays.to_numpy(column)
+            elif kind == "text":
+                people.texts[name] = column
+        return people

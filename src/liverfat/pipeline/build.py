@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from liverfat import __version__, execution, storage
 from liverfat.analysis import rows
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.variables import REFERENCES
 from liverfat.models.registry import DEFAULT, AnyKind
 from liverfat.pipeline import choose
@@ -24,7 +25,7 @@ from liverfat.pipeline.stages import Stages
 from liverfat.pipeline.unpublished import Unpublished
 from liverfat.releases import inputs, log, models, partitions, publish
 from liverfat.releases.drafts import Draft, Folder
-from liverfat.releases.manifest import Manifest, Method, fingerprint
+from liverfat.releases.manifest import Manifest, Method
 from liverfat.releases.partitions import Location, Note, ScoredBatch
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored

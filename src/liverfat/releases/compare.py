@@ -1,10 +1,9 @@
 """Following each person from one release to the next. Only counts come back to the driver."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -12,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from liverfat import storage
 from liverfat.analysis.rows import UNKNOWN
 from liverfat.core import arrays
 from liverfat.core.partition import Mask
@@ -22,7 +20,8 @@ from liverfat.models.registry import KINDS
 from liverfat.releases import inputs
 from liverfat.releases.manifest import Method, StoredPartition
 from liverfat.releases.partitions import Location, as_batch, known_scores, scores_in
-from liverfat.sources.identity.ids import buckets_of
+from liverfat.sources.joining import shuffle
+from liverfat.sources.joining.shuffle import ParkedBatch
 
 DATA, MODEL, BOTH = "data", "model", "data and model"
 _UNSCORED = "unscored"
@@ -70,14 +69,12 @@ def remodelled(before: Method, after: Method) -> list[str]:
 
 
 def _read(main: str, located: Located) -> pa.Table:
-    def wanted(column: str) -> bool:
-        return column in (inputs.DIGEST, *map(_band_of, known_scores())) or inputs.tells_known(
-            column
-        )
-
+    """What a comparison needs of a partition: IDs first, then scores, bands and who has what."""
+    needed = {inputs.DIGEST, *map(_band_of, known_scores())}
     location, partition = located
     location.verify(partition)
-    scores, rows = location.read_scores([ID, *known_scores()]), as_batch(location.read_rows(wanted))
+    scores = location.read_scores([ID, *known_scores()])
+    rows = as_batch(location.read_rows(lambda name: name in needed or inputs.tells_known(name)))
     columns = {name: scores[name] for name in scores.column_names}
     columns |= {name: rows[name] for name in rows.schema.names if not inputs.tells_known(name)}
     columns |= {_HAS + name: pc.is_valid(scores[name]) for name in scores_in(scores)}
@@ -132,10 +129,13 @@ def _count(old: pa.Table, new: pa.Table, models: Collection[str], same_data: boo
         changes.lost[name] -= kept
         changes.gained[name] -= kept
     everyone = np.ones(len(old), bool)
-    edited = np.asarray(old[inputs.DIGEST]) != np.asarray(new[inputs.DIGEST])
+    edited = np.zeros(len(old), bool)
+    if not same_data:
+        edited = np.asarray(old[inputs.DIGEST]) != np.asarray(new[inputs.DIGEST])
     for score in set(scores_in(old)) & set(scores_in(new)):
         # The digest covers FLI and the models. For the other indices, anyone's data may be new.
-        own = (edited if score == "fli" or known_scores()[score] else everyone) & (not same_data)
+        is_covered = score == "fli" or known_scores()[score]
+        own = edited if is_covered or same_data else everyone
         causes = {MODEL: ~own, BOTH: own} if score in models else {DATA: everyone}
         _count_score(changes, score, old, new, causes)
     return changes
@@ -161,43 +161,30 @@ def _count_score(
 
 @dataclass(frozen=True)
 class _Comparison:
-    mains: tuple[str, str]
+    main_scores: tuple[str, str]  # Here and below, side 0 is the old release and 1 the new.
     models: list[str]
     same_data: bool
 
-    def count(self, old: list[pa.Table], new: list[pa.Table]) -> Changes:
-        first, second = (
-            pa.concat_tables(tables or [other[0].slice(0, 0)])
-            for tables, other in ((old, new), (new, old))
-        )
-        return _count(first, second, self.models, self.same_data)
+    def _count(self, tables: list[tuple[int, pa.Table]]) -> Changes:
+        nobody = [tables[0][1].slice(0, 0)]
+        old = [table for side, table in tables if side == 0] or nobody
+        new = [table for side, table in tables if side == 1] or nobody
+        return _count(pa.concat_tables(old), pa.concat_tables(new), self.models, self.same_data)
 
-    def directly(self, sides: tuple[list[Located], list[Located]]) -> Changes:
-        old, new = ([_read(self.mains[side], each) for each in sides[side]] for side in (0, 1))
-        return self.count(old, new)
+    def directly(self, sided: Iterable[tuple[int, Located]]) -> Changes:
+        return self._count([(side, _read(self.main_scores[side], each)) for side, each in sided])
 
     def if_aligned(self, pair: tuple[Located, Located]) -> Changes | None:
         old, new = (location.read_scores([ID]) for location, _ in pair)
-        return self.directly(([pair[0]], [pair[1]])) if old.equals(new) else None
+        return self.directly(enumerate(pair)) if old.equals(new) else None
 
-    def spill(self, buckets: int, job: tuple[int, Located, str]) -> None:
-        """Write a partition again with one batch for each bucket of IDs."""
+    def scatter(self, buckets: int, job: tuple[int, Located, str]) -> tuple[int, list[ParkedBatch]]:
         side, located, url = job
-        table = _read(self.mains[side], located)
-        bucket = buckets_of(table[ID].combine_chunks(), buckets)
-        order = np.argsort(bucket, kind="stable")
-        (batch,) = table.take(order).combine_chunks().to_batches()
-        edges = np.searchsorted(bucket[order], np.arange(buckets + 1, dtype=bucket.dtype))
-        with storage.open_write(url) as file, pa.ipc.new_file(file, batch.schema) as writer:
-            for start, end in pairwise(edges):
-                writer.write_batch(batch.slice(start, end - start))
+        batch = as_batch(_read(self.main_scores[side], located))
+        return side, shuffle.write(url, shuffle.scatter(batch, buckets))
 
-    def from_spill(self, urls: tuple[list[str], list[str]], bucket: int) -> Changes:
-        def read(url: str) -> pa.Table:
-            with storage.open_read(url) as file:
-                return pa.table(pa.ipc.open_file(file).get_batch(bucket))
-
-        return self.count(list(map(read, urls[0])), list(map(read, urls[1])))
+    def in_bucket(self, bucket: list[tuple[int, ParkedBatch]]) -> Changes:
+        return self._count([(side, pa.table(batch.read())) for side, batch in bucket])
 
 
 def _differing(side: Side, other: Side) -> dict[Located, int]:
@@ -219,10 +206,12 @@ def _differing(side: Side, other: Side) -> dict[Located, int]:
 def compare(
     old: Side, new: Side, *, same_data: bool, scratch: str, rows_at_once: int, run: Runner
 ) -> Changes:
-    """Identical partitions are skipped, those with the same IDs are paired, and the rest are
-    joined, through `scratch` if they are too many for one task."""
-    mains = old.method.main_score, new.method.main_score
-    comparison = _Comparison(mains, remodelled(old.method, new.method), same_data)
+    """Skip identical partitions, pair those with the same IDs, and join the rest.
+
+    The join goes through `scratch` if the rest are too many for one task.
+    """
+    main_scores = old.method.main_score, new.method.main_score
+    comparison = _Comparison(main_scores, remodelled(old.method, new.method), same_data)
     before, after = _differing(old, new), _differing(new, old)
     pairs = [pair for pair in zip(before, after, strict=False) if before[pair[0]] == after[pair[1]]]
     counted = []
@@ -230,17 +219,12 @@ def compare(
         if changes:
             counted.append(changes)
             del before[pair[0]], after[pair[1]]
-    sides = list(before), list(after)
-    buckets = ceil(max(sum(before.values()), sum(after.values())) / rows_at_once)
-    if buckets == 1:
-        counted += run(comparison.directly, [sides], "Comparing")
-    if buckets > 1:
-        spills = [
-            (side, located, f"{scratch}/{side}-{number}.arrow")
-            for side in (0, 1)
-            for number, located in enumerate(sides[side])
-        ]
-        run(partial(comparison.spill, buckets), spills, "Matching")
-        first, second = ([url for at, _, url in spills if at == side] for side in (0, 1))
-        counted += run(partial(comparison.from_spill, (first, second)), range(buckets), "Comparing")
+    rest = [(0, each) for each in before] + [(1, each) for each in after]
+    count = ceil(max(sum(before.values()), sum(after.values())) / rows_at_once)
+    if count == 1:
+        counted += run(comparison.directly, [rest], "Comparing")
+    elif count > 1:
+        jobs = [(side, each, f"{scratch}/{number}") for number, (side, each) in enumerate(rest)]
+        buckets = shuffle.by_bucket(run(partial(comparison.scatter, count), jobs, "Matching"))
+        counted += run(comparison.in_bucket, [batches for _, batches in buckets], "Comparing")
     return sum(counted, Changes())

@@ -13,12 +13,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from liverfat import storage
+from liverfat.core.fingerprint import fingerprint
 from liverfat.execution.tasks import Runner
 from liverfat.releases import changes, manifest, models, partitions
 from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import StoredModel
-from liverfat.releases.manifest import Damaged, Manifest, fingerprint, intact
+from liverfat.releases.manifest import Damaged, Manifest, intact
 from liverfat.releases.partitions import Location
 from liverfat.releases.publish import Contents
 from liverfat.reporting import export

@@ -115,10 +115,6 @@ def read(folder: Folder) -> Manifest:
     return found
 
 
-def fingerprint(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:32]
-
-
 def checksum(url: str) -> Checksum:
     digest = hashlib.sha256()
     with storage.open_read(url) as file:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from liverfat import storage
 from liverfat.core.errors import InputError
+from liverfat.core.fingerprint import fingerprint
 from liverfat.models import file
 from liverfat.releases.log import StoredModel
-from liverfat.releases.manifest import fingerprint
 from liverfat.reporting import export
 from liverfat.reporting.disclosure import RULES, Disclosure
 from liverfat.reporting.findings import Findings

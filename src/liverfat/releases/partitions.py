@@ -17,6 +17,7 @@ from liverfat import storage
 from liverfat.analysis.codes import ABSENT
 from liverfat.analysis.state import State
 from liverfat.core import arrays
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.variables import ID
 from liverfat.indices.registry import INDICES
 from liverfat.models.registry import KINDS
@@ -29,7 +30,6 @@ from liverfat.releases.manifest import (
     StoredPartition,
     Summing,
     checksum,
-    fingerprint,
     intact,
 )
 from liverfat.scoring.scores_file import opened_by_first

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from liverfat.core.errors import InputError
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.variables import ADULT_AGE, squash
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
 from liverfat.scoring.model import Model
-from liverfat.sources.layout import Layout, digest
+from liverfat.sources.layout import Layout
 
 # Raise this with any change that alters a score for the same input, so that none is reused.
 SCORING_VERSION = 2
@@ -61,7 +62,7 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         models = [model.digest() for model in self.models]
-        return digest(SCORING_VERSION, models, self.indices, self.constants, self.on_panel)
+        return fingerprint(SCORING_VERSION, models, self.indices, self.constants, self.on_panel)
 
 
 def check_model(layout: Layout, model: Model) -> None:

@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +12,13 @@ import pyarrow as pa
 from liverfat import execution, storage
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.partition import Partition
 from liverfat.core.settings import Cluster, Settings
 from liverfat.execution.tasks import Result, Runner, in_turn
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
+from liverfat.sources.formats.sheets import UserTable
 from liverfat.sources.identity.withdrawals import (
     Account,
     Sighting,
@@ -29,12 +30,13 @@ from liverfat.sources.identity.withdrawals import (
 )
 from liverfat.sources.joining.parking import StagedPartition
 from liverfat.sources.joining.staging import Staged, stage
-from liverfat.sources.layout import Layout, digest, survey_table
+from liverfat.sources.layout import Layout, survey_table
 from liverfat.sources.mapping.recipe import Recipe
 from liverfat.sources.mapping.tally import Tally
 from liverfat.sources.mapping.where import Where
 
 log = logging.getLogger(__name__)
+Batches = Iterator[Partition]
 _MATCHED = "{matched:>13,} of {participants:<11,} {table}"
 
 
@@ -55,16 +57,19 @@ class PartitionReader:
     def fingerprint(self) -> str:
         """Changes with the rows or with how they are read. It may read the rows to tell."""
         content = self.staged.fingerprint(self.recipe.behind(self.variables))
-        return digest(self.reading_key, self.variables, str(self.id_type), content)
+        return fingerprint(self.reading_key, self.variables, str(self.id_type), content)
 
     @property
     def rows(self) -> int:
         return self.staged.rows
 
-    def read(self, tally: Tally) -> Iterator[Partition]:
+    def read(self, tally: Tally) -> Batches:
         """Batches of the participants who are in the sub-cohort and have not withdrawn."""
-        batches = self.staged.read(self.recipe.behind(self.variables), tally)
-        return filter(len, map(partial(self._select, tally), batches))
+        for fields in self.staged.read(self.recipe.behind(self.variables), tally):
+            people = self._select(tally, fields)
+            del fields  # It would stay in memory for as long as the caller works on the batch.
+            if len(people):
+                yield people
 
     def _select(self, tally: Tally, fields: Partition) -> Partition:
         people = self.recipe.derive(fields.with_id_type(self.id_type), self.variables)
@@ -73,7 +78,9 @@ class PartitionReader:
         inside = self.where(people)
         if self.only is not None:
             inside &= is_listed(people.ids, self.only)
-        gone = is_listed(people.ids, self.withdrawn) if len(self.withdrawn) else inside & False
+        gone = np.zeros(len(people), bool)
+        if len(self.withdrawn):
+            gone = is_listed(people.ids, self.withdrawn)
         kept = inside & ~gone
         if kept.all():
             return people
@@ -88,24 +95,21 @@ def _variables_behind(layout: Layout, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(needed & layout.variables))
 
 
-def _apply(
-    work: Callable[[Iterator[Partition]], Result], partition: PartitionReader
-) -> tuple[Result, Tally]:
+def _apply(work: Callable[[Batches], Result], reader: PartitionReader) -> tuple[Result, Tally]:
     tally = Tally()
-    return work(partition.read(tally)), tally
+    return work(reader.read(tally)), tally
 
 
-def _complete_adults(having: Collection[str], batches: Iterator[Partition]) -> list[Partition]:
+def _complete_adults(having: Collection[str], batches: Batches) -> list[Partition]:
     found = []
     for people in batches:
         measures = Measures(people)
         kept = ~measures.minors
         for name in having:
-            kept &= (
-                arrays.known(people.texts[name])
-                if name in people.texts
-                else ~np.isnan(measures[name])
-            )
+            if name in people.texts:
+                kept &= arrays.known(people.texts[name])
+            else:
+                kept &= ~np.isnan(measures[name])
         found.append(people.take(kept))
     return found
 
@@ -115,8 +119,8 @@ class Cohort:
     layout: Layout
     run: Runner
     partitions: list[PartitionReader]
-    matches: list[dict[str, Any]]  # For each of several tables: its name, size and IDs matched.
-    reopen: Callable[[Layout], Any]
+    matches: list[dict[str, str | int]]  # For each joined table: its name, size and IDs matched.
+    reopen: Callable[[Layout], AbstractContextManager["Cohort"]]
     withdrawn: Account  # How many of the listed people are in the inputs.
 
     @property
@@ -152,11 +156,9 @@ class Cohort:
         measured = [name for name in fields if self.layout.recipe.rules[name].measures == variable]
         return next((column.name for _, column in self.layout.origins(measured or [variable])), "")
 
-    @contextmanager
-    def for_training(self) -> Iterator["Cohort"]:
+    def for_training(self) -> AbstractContextManager["Cohort"]:
         layout = self.layout.at_training_visits()
-        with ExitStack() as stack:
-            yield self if layout is self.layout else stack.enter_context(self.reopen(layout))
+        return nullcontext(self) if layout is self.layout else self.reopen(layout)
 
     def narrowed(self, names: Iterable[str]) -> "Cohort":
         """The same people with just the variables behind `names`, as if opened with those."""
@@ -164,16 +166,15 @@ class Cohort:
         self.layout.check(variables)
         if unread := set(variables) - set(self.partitions[0].variables):
             raise ValueError(f"The cohort was opened without {sorted(unread)}.")
-        return replace(
-            self, partitions=[replace(each, variables=variables) for each in self.partitions]
-        )
+        partitions = [replace(each, variables=variables) for each in self.partitions]
+        return replace(self, partitions=partitions)
 
     def check(self, tallies: Iterable[Tally]) -> None:
         """Refuse a column that cannot be in its declared unit."""
         sum(tallies, Tally()).check()
 
     def map(
-        self, work: Callable[[Iterator[Partition]], Result], names: Iterable[str], label: str
+        self, work: Callable[[Batches], Result], names: Iterable[str], label: str
     ) -> list[Result]:
         """Give each partition's batches, with the variables behind `names`, to `work`."""
         results = self.run(partial(_apply, work), self.narrowed(names).partitions, label)
@@ -239,14 +240,15 @@ def open_cohort(
         if staged.matches:
             lines = "\n".join(map(_MATCHED.format_map, staged.matches))
             log.info("IDs that each table matched:\n%s", lines)
-        settings, kind = layout.settings, staged.id_type
+        settings, id_type = layout.settings, staged.id_type
         found = _account_for(withdrawn, settings.withdrawals, staged, settings, run)
         if only is not None and only_from:
             _account_for(only, only_from, staged, settings, run)
-        shared = (layout.recipe, variables, kind, layout.where, like(withdrawn, kind))
-        listed = None if only is None else like(only, kind)
+        gone, kept = like(withdrawn, id_type), None if only is None else like(only, id_type)
+        recipe, where, key = layout.recipe, layout.where, layout.reading_key
         partitions = [
-            PartitionReader(each, *shared, listed, layout.reading_key) for each in staged.partitions
+            PartitionReader(each, recipe, variables, id_type, where, gone, kept, key)
+            for each in staged.partitions
         ]
         reopen = partial(
             open_cohort, run=run, wanted=wanted, scratch=scratch, withdrawn=withdrawn, only=only
@@ -268,7 +270,7 @@ def opened(layout: Layout, wanted: Sequence[str] | None = None) -> Iterator[Coho
         yield cohort
 
 
-def table_cohort(table: Any, settings: Settings | None = None) -> Cohort:
+def table_cohort(table: UserTable, settings: Settings | None = None) -> Cohort:
     """A pandas or Arrow table as a cohort. It is read in place, so there is nothing to close."""
     with open_cohort(survey_table(table, settings or Settings()), in_turn) as cohort:
         return cohort

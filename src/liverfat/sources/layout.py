@@ -1,19 +1,17 @@
 """What a cohort's headers say: its profile, its tables and its variables."""
 
-import hashlib
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 
 from liverfat.core.errors import InputError
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.settings import Settings
 from liverfat.core.variables import SIMULATED_COLUMN, US_UNITS, VARIABLES, squash
 from liverfat.sources.formats.base import Source
-from liverfat.sources.formats.sheets import InMemory
+from liverfat.sources.formats.sheets import InMemory, UserTable
 from liverfat.sources.inputs import id_column_names, open_inputs
 from liverfat.sources.mapping import advice, profile
 from liverfat.sources.mapping.arranging import arrange
@@ -40,7 +38,7 @@ class Layout:
     mistakes: list[str]  # What stops any run, whichever fields it needs.
     absent_visits: list[str]
     notices: list[str]
-    reading_key: str  # Changes with anything, but the files, that could change what is read.
+    reading_key: str  # Changes with any setting or rule that could change what is read.
 
     @property
     def mapped_files(self) -> list[MappedFile]:
@@ -62,9 +60,10 @@ class Layout:
         if stated := self.recipe.rules["stiffness"].method:
             return stated
         origins = self.origins(["stiffness"])
-        if re.search("fibroscan", squash(origins[0][1].name)):
+        column_name = squash(origins[0][1].name)
+        if "fibroscan" in column_name:
             return "fibroscan"
-        if re.search("swe|shearwave", squash(origins[0][1].name)):
+        if "swe" in column_name or "shearwave" in column_name:
             return "shear-wave"
         beside = {name for mapped, _ in origins for name in mapped.fields}
         has_cap, has_ultrasound = "cap" in beside, bool(beside & {"attenuation", "backscatter"})
@@ -78,7 +77,7 @@ class Layout:
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.reading_key, self.files)
+        return fingerprint(self.reading_key, self.files)
 
     def faults_of(self, variables: Iterable[str]) -> list[str]:
         return [self.faults[name] for name in self.recipe.behind(variables) if name in self.faults]
@@ -107,7 +106,7 @@ class Layout:
             raise ColumnFault(fault.field, fault.reason, str(self.refusal(fault.reason))) from None
 
     def with_tables_apart(self) -> "Layout":
-        """For files that were taken for parts but hold the same people: only like ones stay so."""
+        """The layout in which files form one table only if the same columns are read from them."""
         tables: dict[frozenset[str], list[MappedFile]] = {}
         for mapped in self.mapped_files:
             names = (column.name for field in mapped.fields.values() for column in field.columns)
@@ -119,11 +118,13 @@ class Layout:
 
     def origins(self, variables: Iterable[str]) -> list[tuple[MappedFile, FoundColumn]]:
         """The columns that some variables are made from."""
-        names = self.recipe.behind(variables)
-        fields = (
-            (mapped, mapped.fields.get(name)) for name in names for mapped in self.mapped_files
-        )
-        return [(mapped, column) for mapped, field in fields if field for column in field.columns]
+        return [
+            (mapped, column)
+            for name in self.recipe.behind(variables)
+            for mapped in self.mapped_files
+            if name in mapped.fields
+            for column in mapped.fields[name].columns
+        ]
 
     def at_training_visits(self) -> "Layout":
         visits = self.settings.visits
@@ -134,10 +135,6 @@ class Layout:
         return replace(layout, notices=list(dict.fromkeys([*self.notices, *layout.notices])))
 
 
-def digest(*things: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(things, order="deterministic")).hexdigest()
-
-
 def survey(settings: Settings, *, strict: bool = True) -> Layout:
     """Read the headers of a cohort's files. Unless `strict`, its `mistakes` are not refused."""
     sources, passed_over = open_inputs(settings, id_column_names(settings))
@@ -145,7 +142,7 @@ def survey(settings: Settings, *, strict: bool = True) -> Layout:
     return replace(layout, notices=[*passed_over, *layout.notices])
 
 
-def survey_table(table: Any, settings: Settings) -> Layout:
+def survey_table(table: UserTable, settings: Settings) -> Layout:
     return _lay_out([InMemory.open(table)], settings)
 
 
@@ -153,14 +150,9 @@ def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True)
     match = best_match(sources, settings)
     refuse_overlaps(match)
     arranged = arrange(match, settings)
-    mapped_files = [mapped for table in arranged.tables for mapped in table]
-    fields = frozenset(name for mapped in mapped_files for name in mapped.fields)
-    reading = [
-        getattr(settings, key) for key in ("where", "decimal", "date_order", "encoding", "sheet")
-    ]
-    key = digest(
-        match.by_name, match.profile, match.rules.id_columns, sorted(arranged.texts), reading
-    )
+    fields = frozenset(name for table in arranged.tables for each in table for name in each.fields)
+    options = settings.where, settings.decimal, settings.date_order, settings.encoding
+    reading = match.by_name, match.profile, match.rules.id_columns, arranged.texts, settings.sheet
     layout = Layout(
         settings=settings,
         sources=list(sources),
@@ -173,7 +165,8 @@ def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True)
         mistakes=arranged.mistakes,
         absent_visits=match.absent_visits(),
         notices=[*match.notices, *arranged.notices],
-        reading_key=key,
+        # Keys are sorted, because the order of the settings does not change what is read.
+        reading_key=fingerprint(msgspec.to_builtins((reading, options), order="deterministic")),
     )
     if layout.mistakes and strict:
         raise layout.refusal()

@@ -1,4 +1,4 @@
-"""What a reader offers: a header, and ranges of rows that can be read apart."""
+"""What a reader offers: a header, and splits that can be read apart."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -41,6 +41,10 @@ class Source:
 
     def splits(self, rows: int) -> list[Split]:
         raise NotImplementedError
+
+    def safe_splits(self, rows: int) -> list[Split]:
+        """Splits that are sure to begin at a row. In text, a quoted cell may span any cut."""
+        return self.splits(rows)
 
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
         """Batches of the columns at `positions`, of which `ids` holds the participant IDs."""

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import pyarrow as pa
 
@@ -23,8 +23,13 @@ from liverfat.sources.formats.base import (
     wordiest_row,
 )
 from liverfat.storage import File, compression
+from liverfat.storage.compression import MAX_UNPACKED_BYTES
 
-MAX_UNPACKED_BYTES = compression.MAX_UNPACKED_BYTES
+if TYPE_CHECKING:
+    import pandas as pd
+    from python_calamine import CalamineSheet
+
+UserTable: TypeAlias = "pd.DataFrame | pa.Table"
 _ZIP_TIME_AT = 10  # In the header before each member of a zip.
 
 
@@ -38,10 +43,9 @@ def cell_text(cell: object) -> str:
     return str(getattr(cell, "value", cell))  # An error, such as #REF!, has its text as its value.
 
 
-def rows_of(sheet: Any) -> Iterator[list[object]]:
+def rows_of(sheet: "CalamineSheet") -> Iterator[Sequence[object]]:
     """A sheet's rows from its very first. By default an error would pass for a blank."""
-    rows: Iterator[list[object]] = sheet.iter_rows(preserve_errors=True)
-    return rows
+    return sheet.iter_rows(preserve_errors=True)
 
 
 def _checked(file: File) -> io.BytesIO:
@@ -62,7 +66,7 @@ def _checked(file: File) -> io.BytesIO:
     return data
 
 
-def filled_sheets(file: File, only: str | None = None) -> Iterator[tuple[str, Any]]:
+def filled_sheets(file: File, only: str | None = None) -> Iterator[tuple[str, "CalamineSheet"]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -99,7 +103,7 @@ class Workbook(Source):
             names, *sample = rows[above:]
             source = cls(file, tuple(names), sample, name, above + 1, sheet.height)
             (without_ids if found is None else tables).append(source)
-        # A cover sheet holds words, and perhaps a date or a version.
+        # With no ID column anywhere, numbers tell a table from a cover sheet.
         tables = tables or [each for each in without_ids if each.holds_numbers] or without_ids[:1]
         if len(tables) > 1:
             raise InputError(
@@ -135,14 +139,14 @@ class Workbook(Source):
 class InMemory(Source):
     """A pandas or Arrow table. Only the columns that are read are converted."""
 
-    table: Any
+    table: UserTable
 
     @classmethod
-    def open(cls, table: Any) -> Self:
+    def open(cls, table: UserTable) -> Self:
         names = table.column_names if isinstance(table, pa.Table) else map(str, table.columns)
         return cls(File("the table", 0, ""), tuple(names), None, table)
 
-    def _column(self, position: int, rows: slice) -> Any:
+    def _column(self, position: int, rows: slice) -> pa.Array | pa.ChunkedArray:
         if isinstance(self.table, pa.Table):
             return self.table.column(position)[rows]
         series = self.table.iloc[rows, position]

@@ -168,16 +168,15 @@ class Text(Source):
         row_bytes = sum(map(len, lines[header_lines:])) / max(len(sample), 1)
         return cls(file, tuple(names), sample, encoding, delimiter, header_lines, row_bytes)
 
-    def whole(self) -> Split:
+    def safe_splits(self, rows: int) -> list[Split]:
         size = self.file.size * (_PACKING_RATIO if compression.is_packed(self.file) else 1)
-        return Split(0, self.file.size, int(size / self.row_bytes))
+        return [Split(0, self.file.size, int(size / self.row_bytes))] if self.row_bytes else []
 
     def splits(self, rows: int) -> list[Split]:
-        size = self.file.size
-        if not self.row_bytes:
-            return []
-        if size <= _SPLIT_BYTES or compression.is_packed(self.file) or "16" in self.encoding:
-            return [self.whole()]
+        size, is_utf_16 = self.file.size, "16" in self.encoding
+        can_seek = not (compression.is_packed(self.file) or is_utf_16)
+        if size <= _SPLIT_BYTES or not can_seek or not self.row_bytes:
+            return self.safe_splits(rows)
         each = int(_SPLIT_BYTES / self.row_bytes)
         return [
             Split(at, min(at + _SPLIT_BYTES, size), each) for at in range(0, size, _SPLIT_BYTES)

@@ -1,7 +1,7 @@
 """Joining tables, and finding repeated IDs, one hash bucket at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
-from liverfat.core.partition import Partition, Problem, Reading
+from liverfat.core.partition import Mask, Partition, Problem, Reading
 from liverfat.sources.formats.base import BATCH_ROWS
-from liverfat.sources.identity.ids import buckets_of, folded
-from liverfat.sources.joining import spill
-from liverfat.sources.joining.spill import ParkedBatch
+from liverfat.sources.identity.ids import folded
+from liverfat.sources.joining import shuffle
+from liverfat.sources.joining.shuffle import ParkedBatch
 from liverfat.sources.mapping.fields import pool
-from liverfat.sources.mapping.mapped_file import absent
+from liverfat.sources.mapping.mapped_file import completed
 
 
 class RepeatedIds(InputError):
@@ -28,35 +28,37 @@ class Disagreement(InputError):
     """Two tables give someone different values of one field."""
 
 
-class BucketEntry(NamedTuple):
-    """What one chunk of one file holds of one bucket."""
+class Origin(NamedTuple):
+    """The table, by its number, and the input file that a batch came from."""
 
     table: int
     url: str
-    batch: ParkedBatch
+
+
+Bucket = list[tuple[Origin, ParkedBatch]]
 
 
 @dataclass
 class Joined:
-    """One bucket's participants, and what was counted on the way."""
+    """One bucket's participants, and what was counted on the way for each table."""
 
-    batches: list[ParkedBatch]
-    rows: Counter[int]  # For each table.
-    matched: Counter[int]
-    repeated: Counter[int]
-    repeated_in: set[tuple[int, str]]
+    batches: list[ParkedBatch] = field(default_factory=list)
+    matched: Counter[int] = field(default_factory=Counter)
+    repeated: Counter[int] = field(default_factory=Counter)
+    repeated_in: set[Origin] = field(default_factory=set)
     respelled_in: set[int] = field(default_factory=set)  # Tables that spell one ID differently.
 
 
-def scatter(people: Partition, buckets: int) -> Iterator[Partition]:
-    if buckets == 1:
-        yield people
-        return
-    keys = buckets_of(people.ids, buckets).astype(np.min_scalar_type(buckets))
-    order, start = np.argsort(keys, kind="stable"), 0
-    for stop in np.cumsum(np.bincount(keys, minlength=buckets)):
-        yield people.take(order[start:stop])
-        start = stop
+def _cut_like(values: NDArray[np.int64], others: Iterable[Sized]) -> list[NDArray[np.int64]]:
+    """Cut an array into several that are as long as the `others`."""
+    return np.split(values, np.cumsum([len(each) for each in others])[:-1])
+
+
+def _origins_of(rows: Mask, bucket: Bucket, table: int) -> set[Origin]:
+    """Where some of one table's rows in a bucket came from."""
+    own = [(origin, batch) for origin, batch in bucket if origin.table == table]
+    batch_of_row = np.repeat(np.arange(len(own)), [batch.rows for _, batch in own])
+    return {own[at][0] for at in np.unique(batch_of_row[rows])}
 
 
 def _keys(ids: Sequence[pa.Array]) -> tuple[list[NDArray[np.int64]], pa.Array | None]:
@@ -69,7 +71,7 @@ def _keys(ids: Sequence[pa.Array]) -> tuple[list[NDArray[np.int64]], pa.Array | 
     order = arrays.to_numpy(pc.sort_indices(encoded.dictionary))
     ranks = np.argsort(order)[arrays.to_numpy(encoded.indices)]
     texts = encoded.dictionary.take(arrays.to_arrow(order))
-    return np.split(ranks, np.cumsum([len(each) for each in ids])[:-1]), texts
+    return _cut_like(ranks, ids), texts
 
 
 def _respelled_in(ids: pa.Array, rows: dict[int, NDArray[np.int64]]) -> set[int]:
@@ -99,10 +101,9 @@ def _spread(
         name: each.take(arrays.to_arrow(source, present)) for name, each in people.texts.items()
     }
     for name in people.values:
-        columns[name] = reading = Reading(
-            people.values[name][source], people.problems[name][source]
-        )
-        reading.values[gaps], reading.problems[gaps] = np.nan, Problem.MISSING
+        values, problems = people.values[name][source], people.problems[name][source]
+        values[gaps], problems[gaps] = np.nan, Problem.MISSING
+        columns[name] = Reading(values, problems)
     return columns
 
 
@@ -126,34 +127,28 @@ class Join:
     texts: frozenset[str] = frozenset()
     largest: int = 0  # The table that the others are matched against.
 
-    def __call__(self, task: tuple[int, list[BucketEntry]]) -> Joined:
-        bucket, entries = task
-        tables = sorted({entry.table for entry in entries})
-        people = {
-            table: Partition.concatenate(
-                [s.batch.read().with_id_type(self.id_type) for s in entries if s.table == table]
-            )
-            for table in tables
-        }
-        listed, texts = _keys([each.ids for each in people.values()])
-        keys = dict(zip(tables, listed, strict=True))
-        result = Joined([], Counter({t: len(keys[t]) for t in tables}), Counter(), Counter(), set())
-        for table in tables:
-            ordered = np.sort(keys[table])
-            if len(twice := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
-                mine = [entry for entry in entries if entry.table == table]
-                owner = np.repeat(np.arange(len(mine)), [entry.batch.rows for entry in mine])
+    def _read(self, bucket: Bucket, table: int) -> Partition:
+        batches = [Partition.from_arrow(each.read()) for at, each in bucket if at.table == table]
+        return Partition.concatenate(batches).with_id_type(self.id_type)
+
+    def __call__(self, task: tuple[int, Bucket]) -> Joined:
+        number, bucket = task
+        tables = sorted({origin.table for origin, _ in bucket})
+        people = {table: self._read(bucket, table) for table in tables}
+        keys, texts = _keys([each.ids for each in people.values()])
+        result = Joined()
+        for table, own in zip(tables, keys, strict=True):
+            ordered = np.sort(own)
+            twice = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+            if len(twice):
                 result.repeated[table] = len(twice)
-                guilty = np.unique(owner[np.isin(keys[table], twice)])
-                result.repeated_in |= {(table, mine[number].url) for number in guilty}
+                result.repeated_in |= _origins_of(np.isin(own, twice), bucket, table)
         if not self.fields or result.repeated:
             return result
         everyone, places, tables_with = np.unique(
-            np.concatenate(listed), return_inverse=True, return_counts=True
+            np.concatenate(keys), return_inverse=True, return_counts=True
         )
-        rows = dict(
-            zip(tables, np.split(places, np.cumsum(list(map(len, listed)))[:-1]), strict=True)
-        )
+        rows = dict(zip(tables, _cut_like(places, keys), strict=True))
         if texts is not None:
             result.respelled_in = _respelled_in(texts, rows)
         in_largest = np.zeros(len(everyone), bool)
@@ -164,17 +159,15 @@ class Join:
             result.matched[table] = int((in_largest & (tables_with > 1))[rows[table]].sum())
             for name, column in _spread(people.pop(table), rows[table], ids).items():
                 columns[name] = _agreed(name, columns[name], column) if name in columns else column
-        whole = {
-            name: columns[name] if name in columns else absent(name, len(ids), self.texts)
-            for name in self.fields
-        }
-        batches = spill.cut(Partition.of(ids, whole), BATCH_ROWS)
-        result.batches = spill.write(f"{self.scratch}/joined-{bucket}", batches)
+        whole = Partition.of(ids, completed(columns, self.fields, len(ids), self.texts))
+        starts = range(0, len(whole), BATCH_ROWS)
+        batches = (whole.slice(start, start + BATCH_ROWS).to_arrow() for start in starts)
+        result.batches = shuffle.write(f"{self.scratch}/joined-{number}", batches)
         return result
 
 
 def refuse_repeats(results: Iterable[Joined]) -> None:
-    repeated, files = Counter[int](), set[tuple[int, str]]()
+    repeated, files = Counter[int](), set[Origin]()
     for result in results:
         repeated += result.repeated
         files |= result.repeated_in

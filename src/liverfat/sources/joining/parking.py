@@ -1,23 +1,24 @@
-"""Chunks of rows, read where they lie or parked in scratch space."""
+"""Where a partition's rows lie: in a split of an input file, or parked in scratch space."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from liverfat.core.fingerprint import fingerprint
 from liverfat.core.partition import Partition
 from liverfat.execution.tasks import Runner
 from liverfat.sources.formats.base import Split
-from liverfat.sources.joining import join, spill
-from liverfat.sources.joining.spill import ParkedBatch
-from liverfat.sources.layout import digest
+from liverfat.sources.joining import shuffle
+from liverfat.sources.joining.shuffle import ParkedBatch
 from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.tally import Tally
 
 
 class InPlace(NamedTuple):
-    """A range of a file."""
+    """A split that is read straight from its file."""
 
     mapped: MappedFile
     split: Split
@@ -36,7 +37,7 @@ class InPlace(NamedTuple):
 
     def fingerprint(self, fields: Sequence[str]) -> str:
         columns = {name: each.positions for name, each in self.mapped.fields.items()}
-        return digest(self.mapped.source.file, self.split, columns)
+        return fingerprint(self.mapped.source.file, self.split, sorted(columns.items()))
 
     def read(self, fields: Sequence[str], tally: Tally) -> Iterator[Partition]:
         return self.mapped.read(self.split, fields, tally)
@@ -45,7 +46,7 @@ class InPlace(NamedTuple):
 class Parked(NamedTuple):
     """Rows in scratch space."""
 
-    url: str
+    url: str  # Of the input file that they came from, if they came from one.
     batches: list[ParkedBatch]
 
     @property
@@ -57,58 +58,63 @@ class Parked(NamedTuple):
         return any(each.text_ids for each in self.batches)
 
     def fingerprint(self, fields: Sequence[str]) -> str:
-        return spill.content_digest(self.batches, fields)
+        """A hash of the IDs and some fields, whatever else was parked with them."""
+        hashed = hashlib.sha256()
+        for each in self.batches:
+            batch = each.read()
+            ids, *others = batch.schema.names
+            chosen = sorted(name for name in others if name.partition(":")[2] in fields)
+            hashed.update(batch.select([ids, *chosen]).serialize())
+        return hashed.hexdigest()
 
     def read(self, fields: Sequence[str], tally: Tally) -> Iterator[Partition]:
-        return (each.read() for each in self.batches)
+        return (Partition.from_arrow(each.read()) for each in self.batches)
 
 
 StagedPartition = InPlace | Parked
 
 
-def _groups(batches: Iterable[Partition], rows: int) -> Iterator[list[Partition]]:
-    """Batches gathered into groups of `rows` participants."""
-    group: list[Partition] = []
+def _in_partitions(batches: Iterable[Partition], rows: int) -> Iterator[list[Partition]]:
+    """The batches of each `rows` participants. One that runs over is cut in two."""
+    gathered: list[Partition] = []
     room = rows
     for people in batches:
         while len(people):
-            group.append(people.slice(0, room))
-            people, room = people.slice(room, len(people)), room - len(group[-1])
+            gathered.append(people.slice(0, room))
+            people = people.slice(room, len(people))
+            room -= len(gathered[-1])
             if not room:
-                yield group
-                group, room = [], rows
-    if group:
-        yield group
+                yield gathered
+                gathered, room = [], rows
+    if gathered:
+        yield gathered
 
 
-@dataclass(frozen=True)
-class Park:
-    """The task that parses a range into scratch files: in order, or else cut into buckets."""
+Task = tuple[StagedPartition, Sequence[str]]  # Some rows, and which of their fields to park.
 
-    scratch: str
-    rows: int
-    buckets: int | None
 
-    def __call__(
-        self, task: tuple[int, StagedPartition, Sequence[str]]
-    ) -> tuple[list[Parked], Tally]:
-        number, partition, fields = task
-        tally, parked = Tally(), list[Parked]()
-        batches = partition.read(fields, tally)
-        if not fields:
-            batches = (Partition(people.ids, {}) for people in batches)
-        for group in _groups(batches, self.rows):
-            url = f"{self.scratch}/{number}-{len(parked)}"
-            cut = (
-                join.scatter(Partition.concatenate(group), self.buckets) if self.buckets else group
-            )
-            parked.append(Parked(partition.url, spill.write(url, cut)))
-        return parked, tally
+def _park(
+    scratch: str, rows: int, buckets: int | None, numbered: tuple[int, Task]
+) -> tuple[list[Parked], Tally]:
+    number, (partition, fields) = numbered
+    tally, parked = Tally(), list[Parked]()
+    batches = partition.read(fields, tally)
+    if not fields:  # Rows that were parked before come with all their fields.
+        batches = (Partition(people.ids, {}) for people in batches)
+    for gathered in _in_partitions(batches, rows):
+        if buckets:
+            cut = shuffle.scatter(Partition.concatenate(gathered).to_arrow(), buckets)
+        else:
+            cut = map(Partition.to_arrow, gathered)
+        url = f"{scratch}/{number}-{len(parked)}"
+        parked.append(Parked(partition.url, shuffle.write(url, cut)))
+    return parked, tally
 
 
 def park(
-    work: Park, tasks: Sequence[tuple[StagedPartition, Sequence[str]]], run: Runner
+    tasks: Sequence[Task], run: Runner, scratch: str, rows: int, buckets: int | None = None
 ) -> list[list[Parked]]:
-    results = run(work, [(number, *task) for number, task in enumerate(tasks)], "Reading")
+    """Parse each task into scratch files of up to `rows` rows: in order, or cut into buckets."""
+    results = run(partial(_park, scratch, rows, buckets), list(enumerate(tasks)), "Reading")
     sum((tally for _, tally in results), Tally()).check()
     return [parked for parked, _ in results]

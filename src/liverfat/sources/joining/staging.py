@@ -1,4 +1,4 @@
-"""From tables to chunks of joined rows, each with every field, and no ID in two places.
+"""From tables to partitions of joined rows, each with every field, and no ID in two places.
 
 Parquet files of one table are read where they lie. Anything else is parsed once into scratch space.
 """
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import pyarrow as pa
 
@@ -16,36 +15,31 @@ from liverfat.core.errors import InputError
 from liverfat.execution.tasks import Runner
 from liverfat.sources.formats.parquet import LARGE_ROW_GROUP, Parquet
 from liverfat.sources.formats.sheets import InMemory
-from liverfat.sources.formats.text import CannotSplit, Text
-from liverfat.sources.joining import join
-from liverfat.sources.joining.parking import InPlace, Park, Parked, StagedPartition, park
+from liverfat.sources.formats.text import CannotSplit
+from liverfat.sources.joining import join, shuffle
+from liverfat.sources.joining.parking import InPlace, Parked, StagedPartition, Task, park
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.tally import Tally
 
 _ID_BUCKET_ROWS = 2**21
-_PARTITION_VALUES = 2**24
+_WORTHWHILE_BATCH_ROWS = 2**14
+_PARKED_VALUES = 2**24  # The most that one task holds while it scatters rows.
 
 
 @dataclass
 class Staged:
     partitions: list[StagedPartition]
     id_type: pa.DataType
-    matches: list[dict[str, Any]] = field(default_factory=list)
+    matches: list[dict[str, str | int]] = field(default_factory=list)
 
 
-def _by_bucket(
-    tables: Iterable[int], parked: Sequence[list[Parked]]
-) -> list[tuple[int, list[join.BucketEntry]]]:
-    entries: dict[int, list[join.BucketEntry]] = {}
-    for table, partitions in zip(tables, parked, strict=True):
-        for partition in partitions:
-            for bucket, each in enumerate(partition.batches):
-                if each.rows:
-                    entries.setdefault(bucket, []).append(
-                        join.BucketEntry(table, partition.url, each)
-                    )
-    return sorted(entries.items())
+def _by_bucket(tables: Iterable[int], parked: list[list[Parked]]) -> list[tuple[int, join.Bucket]]:
+    return shuffle.by_bucket(
+        (join.Origin(table, each.url), each.batches)
+        for table, partitions in zip(tables, parked, strict=True)
+        for each in partitions
+    )
 
 
 def _bucket_count(rows: int, each: int) -> int:
@@ -68,39 +62,36 @@ def _rising_span(partition: StagedPartition) -> tuple[int, int] | None:
     return (ends[0], ends[-1]) if ends else None
 
 
-def _check_ids(
-    partitions: list[StagedPartition], id_type: pa.DataType, run: Runner, scratch: str
-) -> None:
+def _check_ids(partitions: list[StagedPartition], run: Runner, scratch: str) -> None:
+    id_type = _id_type(partitions)
     # IDs that rise through the table cannot repeat, and proving that needs no shuffle.
     if id_type == pa.int64():
-        spans = sorted(filter(None, run(_rising_span, partitions, "Checking IDs")))
+        spans = sorted(span for span in run(_rising_span, partitions, "Checking IDs") if span)
         if len(spans) == len(partitions) and all(a[1] < b[0] for a, b in pairwise(spans)):
             return
-    buckets = _bucket_count(sum(partition.rows for partition in partitions), _ID_BUCKET_ROWS)
-    work = Park(f"{scratch}/ids", _ID_BUCKET_ROWS, buckets)
-    parked = park(work, [(partition, []) for partition in partitions], run)
-    join.refuse_repeats(
-        run(join.Join(id_type), _by_bucket([0] * len(partitions), parked), "Checking IDs")
-    )
+    count = _bucket_count(sum(each.rows for each in partitions), _ID_BUCKET_ROWS)
+    tasks: list[Task] = [(each, []) for each in partitions]
+    parked = park(tasks, run, f"{scratch}/ids", _ID_BUCKET_ROWS, count)
+    buckets = _by_bucket([0] * len(partitions), parked)
+    join.refuse_repeats(run(join.Join(id_type), buckets, "Checking IDs"))
 
 
 def _one_table(
-    ranges: list[InPlace], fields: Sequence[str], rows: int, run: Runner, scratch: str
+    splits: list[InPlace], fields: Sequence[str], rows: int, run: Runner, scratch: str
 ) -> Staged:
-    def lies_well(each: InPlace) -> bool:
-        return isinstance(each.mapped.source, Parquet | InMemory) and each.rows <= min(
-            4 * rows, max(rows, LARGE_ROW_GROUP)
-        )
+    most_rows = min(4 * rows, max(rows, LARGE_ROW_GROUP))
 
-    awkward = [(each, fields) for each in ranges if not lies_well(each)]
-    parked = iter(park(Park(scratch, rows, None), awkward, run) if awkward else [])
+    def stays_in_place(split: InPlace) -> bool:
+        return isinstance(split.mapped.source, Parquet | InMemory) and split.rows <= most_rows
+
+    tasks = [(split, fields) for split in splits if not stays_in_place(split)]
+    parked = iter(park(tasks, run, scratch, rows) if tasks else [])
     partitions: list[StagedPartition] = []
-    for each in ranges:
-        partitions += [each] if lies_well(each) else next(parked)
-    id_type = _id_type(partitions)
-    if partitions and ranges[0].mapped.id_position is not None:
-        _check_ids(partitions, id_type, run, scratch)
-    return Staged(partitions, id_type)
+    for split in splits:
+        partitions += [split] if stays_in_place(split) else next(parked)
+    if partitions and splits[0].mapped.id_position is not None:
+        _check_ids(partitions, run, scratch)
+    return Staged(partitions, _id_type(partitions))
 
 
 def _joined(
@@ -109,14 +100,16 @@ def _joined(
     # A bucket is held whole and copied while it is joined, so it is half a usual partition.
     rows = max(layout.settings.partition_rows // 2, 1)
     sizes = [sum(each.rows for each in table) for table in tables]
-    own = [[name for name in fields if any(name in p.fields for p in t)] for t in layout.tables]
+    own = [
+        [name for name in fields if any(name in mapped.fields for mapped in table)]
+        for table in layout.tables
+    ]
     tasks = [(each, own[number]) for number, table in enumerate(tables) for each in table]
     buckets = _bucket_count(max(sizes), rows)
-    # Many buckets need larger chunks, or each share of one is too small to be worth its overhead.
-    partition_rows = min(
-        max(rows, buckets * 2**14), max(rows, _PARTITION_VALUES // (1 + max(map(len, own))))
-    )
-    parked = park(Park(scratch, partition_rows, buckets), tasks, run)
+    # With many buckets, more rows are scattered at once, so that each batch is worth its overhead.
+    rows_that_fit = _PARKED_VALUES // (1 + max(map(len, own)))
+    rows_at_once = max(rows, min(buckets * _WORTHWHILE_BATCH_ROWS, rows_that_fit))
+    parked = park(tasks, run, scratch, rows_at_once, buckets)
     owners = [number for number, table in enumerate(tables) for _ in table]
     exact = Counter[int]()
     for owner, partitions in zip(owners, parked, strict=True):
@@ -127,7 +120,7 @@ def _joined(
     results = run(work, _by_bucket(owners, parked), "Joining")
     join.refuse_repeats(results)
     matched = sum((result.matched for result in results), Counter[int]())
-    matches = [
+    matches: list[dict[str, str | int]] = [
         {"table": _title(table), "participants": exact[number], "matched": matched[number]}
         for number, table in enumerate(layout.tables)
     ]
@@ -154,7 +147,7 @@ def stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> S
     try:
         return _stage(layout, fields, run, scratch)
     except join.RepeatedIds as repeats:
-        # Files that hold the same people in different columns are tables to join, not parts.
+        # Files that hold the same people in different columns are separate tables, to be joined.
         apart = layout.with_tables_apart()
         if len(apart.tables) <= len(layout.tables):
             raise
@@ -165,25 +158,26 @@ def stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> S
 
 
 def _stage(layout: Layout, fields: Sequence[str], run: Runner, scratch: str) -> Staged:
-    # The ranges of tables that are to be joined are only read, so they may be longer.
-    rows = layout.settings.partition_rows * (1 if len(layout.tables) == 1 else 2)
-
-    def attempt(split_text: bool) -> Staged:
-        def ranges(mapped: MappedFile) -> list[InPlace]:
-            splits = mapped.source.splits(rows)
-            # A range of text does not know how many rows lie before it, so it cannot number them.
-            is_whole = mapped.id_position is None or not split_text
-            if splits and isinstance(mapped.source, Text) and is_whole:
-                splits = [mapped.source.whole()]
-            return [InPlace(mapped, each) for each in splits]
-
-        tables = [[each for mapped in table for each in ranges(mapped)] for table in layout.tables]
-        if len(tables) == 1:
-            return _one_table(tables[0], fields, rows, run, scratch)
-        return _joined(layout, tables, fields, run, scratch)
+    def attempt(folder: str, cut_text: bool) -> Staged:
+        rows = layout.settings.partition_rows
+        if len(layout.tables) == 1:
+            splits = _splits(layout.tables[0], rows, cut_text)
+            return _one_table(splits, fields, rows, run, folder)
+        # The splits of tables that are to be joined are only read, so they may be longer.
+        tables = [_splits(table, 2 * rows, cut_text) for table in layout.tables]
+        return _joined(layout, tables, fields, run, folder)
 
     try:
-        return attempt(split_text=True)
+        return attempt(scratch, cut_text=True)
     except CannotSplit:
-        scratch += "/whole"
-        return attempt(split_text=False)
+        return attempt(f"{scratch}/whole", cut_text=False)
+
+
+def _splits(table: list[MappedFile], rows: int, cut_text: bool) -> list[InPlace]:
+    found = []
+    for mapped in table:
+        # A split of text does not know how many rows lie before it, so it cannot number them.
+        may_cut = cut_text and mapped.id_position is not None
+        splits = mapped.source.splits(rows) if may_cut else mapped.source.safe_splits(rows)
+        found += [InPlace(mapped, split) for split in splits]
+    return found

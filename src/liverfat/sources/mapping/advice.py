@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from liverfat.core.variables import ID, VARIABLES, Unit, Variable, squash
-from liverfat.sources.formats.base import Source
+from liverfat.sources.formats.base import BATCH_ROWS, Source
 from liverfat.sources.mapping import cells, glimpse, names
 from liverfat.sources.mapping.binding import usual_codes
 from liverfat.sources.mapping.header import FoundColumn, Header
@@ -75,7 +75,7 @@ def faults_in_first_rows(layout: "Layout") -> dict[str, str]:
 def _first_fault(mapped: MappedFile, fields: Sequence[str]) -> ColumnFault | None:
     tally = Tally()
     try:
-        for split in glimpse.splits(mapped.source)[:1]:
+        for split in mapped.source.safe_splits(BATCH_ROWS)[:1]:
             next(mapped.read(split, fields, tally), None)
         tally.check()
     except ColumnFault as fault:

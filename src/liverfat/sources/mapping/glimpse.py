@@ -6,19 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from liverfat.core.partition import Problem
-from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source, Split
-from liverfat.sources.formats.text import Text
+from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source
 from liverfat.sources.mapping import cells
 
 
-def splits(source: Source) -> list[Split]:
-    found = source.splits(BATCH_ROWS)
-    # In text, a quoted cell may span a cut.
-    return [source.whole()] if found and isinstance(source, Text) else found
-
-
 def _batches(source: Source, positions: Sequence[int]) -> Iterator[Columns]:
-    for split in splits(source):
+    for split in source.safe_splits(BATCH_ROWS):
         yield from source.read(split, sorted(set(positions)), None)
 
 

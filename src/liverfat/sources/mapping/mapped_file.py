@@ -24,8 +24,15 @@ _SUMMARY_ROWS = [
 _NO_ID = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "."]
 
 
-def absent(name: str, rows: int, texts: Collection[str]) -> Reading | pa.Array:
-    return pa.nulls(rows, pa.string()) if name in texts else Reading.missing(rows)
+def completed(
+    read: dict[str, Reading | pa.Array], names: Sequence[str], rows: int, texts: Collection[str]
+) -> dict[str, Reading | pa.Array]:
+    """The named columns. One that was not read is missing for everyone."""
+
+    def absent(name: str) -> Reading | pa.Array:
+        return pa.nulls(rows, pa.string()) if name in texts else Reading.missing(rows)
+
+    return {name: read[name] if name in read else absent(name) for name in names}
 
 
 def _is_among(text: pa.Array, words: Sequence[str]) -> Mask:
@@ -65,7 +72,7 @@ class MappedFile:
         return pa.int64() if at is None else ids.id_type(self.source.column_type(at))
 
     def read(self, split: Split, names: Sequence[str], tally: Tally) -> Iterator[Partition]:
-        """The named fields. One that this file lacks is missing for everyone in it."""
+        """Batches of the named fields, whether or not this file has them."""
         present = {name: self.fields[name] for name in names if name in self.fields}
         positions = {at for each in present.values() for at in each.positions}
         if self.id_position is not None:
@@ -82,13 +89,8 @@ class MappedFile:
                 start += rows
             else:
                 found, batch = self._identify(batch, self.id_position)
-            columns = {
-                name: present[name].read(batch, tally)
-                if name in present
-                else absent(name, len(found), self.texts)
-                for name in names
-            }
-            people = Partition.of(found, columns)
+            columns = {name: each.read(batch, tally) for name, each in present.items()}
+            people = Partition.of(found, completed(columns, names, len(found), self.texts))
             if self.id_position is None and self.source.sample is not None:
                 self._refuse_units_row(people)
             return self._without_blank_rows(people) if found.null_count else people
