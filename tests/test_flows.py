@@ -5,14 +5,18 @@ import re
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from base64 import b64decode
 from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
 import pyarrow.compute as pc
 import pytest
+from examples import WITH_PREFECT
 from pipeline.biobank import FIRST_ID, ID, Biobank, files_holding, people
 from s3 import free_ports
 
@@ -67,6 +71,15 @@ class Server:
     def runs_of(self, cohort):
         return [run for run in self.all("flow_runs") if run["parameters"].get("cohort") == cohort]
 
+    def graph(self, run):
+        """The names of a run's tasks or subflows, each with the names of those that it follows."""
+        found = httpx.get(f"{self.url}/flow_runs/{run['id']}/graph-v2").raise_for_status().json()
+        nodes = dict(found["nodes"])
+        names = {key: re.sub(r"-\w{3}$| / .*", "", node["label"]) for key, node in nodes.items()}
+        return {
+            names[key]: [names[p["id"]] for p in node["parents"]] for key, node in nodes.items()
+        }
+
     def database(self):
         with closing(sqlite3.connect(self.home / "prefect.db", timeout=60)) as database:
             return "\n".join(database.iterdump())
@@ -108,6 +121,75 @@ def test_the_deployments_run_on_a_worker(server, bank):
     server.run("prefect", "deployment", "run", "liverfat-withdraw/withdraw")
     server.run("prefect", "worker", "start", "--pool", "liverfat", "--run-once")
     assert len(bank.scores()) == 1199
+
+
+def test_a_run_from_python_shows_its_stages_in_order(server, bank):
+    bank.refresh()
+    bank.list_withdrawn([FIRST_ID])
+    bank.put(7, people(50).set_column(0, ID, [range(FIRST_ID + 5000, FIRST_ID + 5050)]))
+    assert "Release r2 has" in server.run("python", ROOT / "flows/run.py", bank.file)
+    (run,) = server.runs_of(bank.file)
+    stages = ["withdraw", "check", "read", "score", "compare", "summarise", "publish"]
+    expected = {"all stages of refresh": [], "withdraw": []}
+    expected |= {later: [earlier] for earlier, later in pairwise(stages)}
+    eventually(
+        lambda: "publish" in server.graph(run), 30
+    )  # The server records tasks a little late.
+    assert server.graph(run) == expected
+
+
+@pytest.fixture
+def alerts(server):
+    """The messages that reach the notification block of flows/weekly.py."""
+    messages = []
+
+    class Listener(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Listener) as listener:
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        script = f"""
+from prefect.blocks.notifications import CustomWebhookNotificationBlock
+CustomWebhookNotificationBlock(
+    name="alerts", url="http://127.0.0.1:{listener.server_port}", json_data={{"text": "{{{{body}}}}"}}
+).save("liverfat-alerts")
+"""
+        server.run("python", "-c", script)
+        yield messages
+        listener.shutdown()
+
+
+def test_a_users_own_flow_withdraws_refreshes_and_notifies_on_failure(server, bank, alerts):
+    bank.list_withdrawn([FIRST_ID])
+    weekly = "python", ROOT / "flows/weekly.py", bank.file
+    server.run(*weekly)
+    assert len(bank.scores()) == 1199 and alerts == []
+    run = min(server.runs_of(bank.file), key=lambda run: run["start_time"])
+    assert server.graph(run) == {"liverfat-withdraw": [], "liverfat-refresh": ["liverfat-withdraw"]}
+
+    bank.list_withdrawn([FIRST_ID, FIRST_ID + 1])
+    Path(bank.root, "export/part-001.parquet").write_bytes(b"PAR1")
+    server.run(*weekly, status=1)
+    assert files_holding(bank.store, FIRST_ID + 1) == []
+    (alert,) = alerts
+    assert "ended as Failed" in alert and "part-001" not in alert
+
+
+def test_deployments_made_in_python_run_on_a_worker(server, bank):
+    server.run("prefect", "work-pool", "create", "from-python", "--type", "process")
+    server.run("python", ROOT / "flows/deploy.py", bank.file, "--pool", "from-python")
+    server.run("prefect", "deployment", "run", "liverfat-refresh/refresh")
+    server.run("prefect", "worker", "start", "--pool", "from-python", "--run-once")
+    assert len(bank.scores()) == 1200
+
+
+@pytest.mark.parametrize("name", WITH_PREFECT)
+def test_a_docstrings_example_runs(name, server, bench):
+    Path("example.txt").write_text(WITH_PREFECT[name])
+    assert "Test passed" in server.run("python", "-m", "doctest", "-v", "example.txt")
 
 
 def test_prefect_gets_no_exact_count_of_a_withdrawal(server, bank):

@@ -1,35 +1,45 @@
 """Liver fat estimates for whole biobanks. Research software, not a diagnostic device."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.2.0"
 
-# Each is imported when first used, so that the command line starts at once.
-_HOMES = {
-    "score": "api",
-    "train": "api",
-    "evaluate": "api",
-    "read_scores": "api",
-    "save_model": "api",
-    "InputError": "core.errors",
-    "FliPlusRegressor": "models.fli_plus.estimator",
-    "FliPlusFeatures": "models.fli_plus.transformer",
-    "map_reference": "models.fli_plus.reference",
-    "MARSRegressor": "models.mars.estimator",
-    "CompoundRegressor": "models.ultrasound.estimator",
-}
-__all__ = list(_HOMES)
-
-TYPE_CHECKING = False
+# Type checkers see these imports. At run time each name is imported when it is first used, so that
+# the command line starts at once.
 if TYPE_CHECKING:
-    from typing import Any
+    from liverfat import flows as flows
+    from liverfat import simulate as simulate
+    from liverfat.api import evaluate as evaluate
+    from liverfat.api import read_scores as read_scores
+    from liverfat.api import save_model as save_model
+    from liverfat.api import score as score
+    from liverfat.api import train as train
+    from liverfat.core.errors import InputError as InputError
+    from liverfat.models.fli_plus.estimator import FliPlusRegressor as FliPlusRegressor
+    from liverfat.models.fli_plus.reference import map_reference as map_reference
+    from liverfat.models.fli_plus.transformer import FliPlusFeatures as FliPlusFeatures
+    from liverfat.models.mars.estimator import MARSRegressor as MARSRegressor
+    from liverfat.models.ultrasound.estimator import CompoundRegressor as CompoundRegressor
+else:
+    _MODULES = ("flows", "simulate")
+    _HOMES = {
+        **dict.fromkeys(("score", "train", "evaluate", "read_scores", "save_model"), "api"),
+        "InputError": "core.errors",
+        "FliPlusRegressor": "models.fli_plus.estimator",
+        "FliPlusFeatures": "models.fli_plus.transformer",
+        "map_reference": "models.fli_plus.reference",
+        "MARSRegressor": "models.mars.estimator",
+        "CompoundRegressor": "models.ultrasound.estimator",
+    }
+    __all__ = list(_HOMES)
 
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"liverfat.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'liverfat' has no attribute {name!r}")
+        return getattr(import_module(f"liverfat.{_HOMES[name]}"), name)
 
-def __getattr__(name: str) -> "Any":
-    from importlib import import_module
-
-    if name not in _HOMES:
-        raise AttributeError(f"module 'liverfat' has no attribute {name!r}")
-    return getattr(import_module(f"liverfat.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*globals(), *_HOMES]
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_MODULES, *_HOMES})

@@ -1,9 +1,11 @@
 """liverfat from Python. `liverfat` itself exports these names."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from liverfat import config
 from liverfat.core.settings import Settings
@@ -16,8 +18,15 @@ from liverfat.scoring.model import Model
 from liverfat.sources.cohort import opened
 from liverfat.sources.layout import Layout, survey, survey_table
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+    import pyarrow as pa
+
 log = logging.getLogger(__name__)
-ModelLike = Model | str | os.PathLike[str]
+Path = str | os.PathLike[str]
+ModelLike = Model | Path
+Table = TypeVar("Table", bound="pd.DataFrame | pa.Table | dd.DataFrame")
 
 
 def load_models(models: ModelLike | Sequence[ModelLike]) -> dict[str, Model]:
@@ -31,11 +40,24 @@ def load_models(models: ModelLike | Sequence[ModelLike]) -> dict[str, Model]:
     return loaded
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+def save_model(model: Model, path: Path) -> None:
+    """Write a model as JSON, which holds no code and no participant.
+
+    Args:
+        model: The `model` of a result of `train`.
+        path: A path or an s3:// URI. Any function that takes a model takes this in its place.
+
+    Examples:
+        >>> import liverfat
+        >>> trained = liverfat.train("qus", liverfat.simulate.people(20_000))
+        >>> liverfat.save_model(trained.model, "qus.json")
+        >>> "usff" in liverfat.score(liverfat.simulate.people(1000), "qus.json").column_names
+        True
+    """
     model_file.save(model, os.fspath(path))
 
 
-def lay_out(cohort: Any, settings: Mapping[str, Any]) -> Layout:
+def lay_out(cohort: object, settings: Mapping[str, object]) -> Layout:
     """Survey a table, a path or several paths, and say what was made of them."""
     paths = [cohort] if isinstance(cohort, str | os.PathLike) else cohort
     if isinstance(paths, list | tuple):
@@ -48,15 +70,32 @@ def lay_out(cohort: Any, settings: Mapping[str, Any]) -> Layout:
 
 
 def score(
-    table: Any,
+    table: Table,
     models: ModelLike | Sequence[ModelLike] = (),
     scores: str | Sequence[str] | None = None,
-    **settings: Any,
-) -> Any:
+    **settings: object,
+) -> Table:
     """Score a pandas, Arrow or Dask table, and give back the same kind of table.
 
-    A pandas index is kept, and a Dask result is lazy. `settings` are those of a cohort file, such
-    as `profile`, `columns` and `where`.
+    Args:
+        table: One row for each participant. A pandas index is kept, and a Dask result is lazy.
+        models: One model or several: a bundled name, the path of a model file, or a trained model.
+        scores: The indices to work out. The default is every one that the columns allow.
+        **settings: Those of a cohort file, such as `profile`, `columns` and `where`.
+
+    Returns:
+        Each score with its band, and a `qc` column that says why a score is missing.
+
+    Raises:
+        InputError: The table or a setting is wrong. The message names the cause and the fix.
+
+    Examples:
+        >>> import liverfat
+        >>> import pandas as pd
+        >>> person = {"bmi": 27, "waist_cm": 95, "ggt_u_l": 30, "triglycerides_mg_dl": 130}
+        >>> scores = liverfat.score(pd.DataFrame([person]), scores="fli")
+        >>> round(float(scores.loc[0, "fli"])), scores.loc[0, "fli_band"]
+        (51, 'elevated')
     """
     from liverfat.scoring import in_memory
 
@@ -65,16 +104,30 @@ def score(
     return in_memory.score(table, chosen, loaded, [scores] if isinstance(scores, str) else scores)
 
 
-def train(kind: str, cohort: Any, **settings: Any) -> Trained:
-    """Fit `fli-plus`, `mars` or `qus` to a table, or to the files or cohort file at some paths.
+def train(
+    kind: str, cohort: Path | Sequence[Path] | pd.DataFrame | pa.Table, **settings: object
+) -> Trained:
+    """Fit a model, and cross-validate it.
 
-    `settings` are the options of that kind, such as `features`, and those of a cohort file. The
-    result has the `model`, and its out-of-fold `findings`.
+    Args:
+        kind: `fli-plus`, `mars` or `qus`.
+        cohort: A pandas or Arrow table, a cohort file, or the paths of data files and folders.
+        **settings: The options of that kind, such as `features`, and those of a cohort file.
+
+    Returns:
+        The `model`, and its out-of-fold `findings`.
+
+    Examples:
+        >>> import liverfat
+        >>> people = liverfat.simulate.people(10_000)
+        >>> trained = liverfat.train("fli-plus", people, features="model1")
+        >>> "fli_plus" in liverfat.score(people, trained.model).column_names
+        True
     """
     return train_on(kind, lay_out_training(kind, cohort, settings))
 
 
-def lay_out_training(kind: str, cohort: Any, settings: Mapping[str, Any]) -> Layout:
+def lay_out_training(kind: str, cohort: object, settings: Mapping[str, Any]) -> Layout:
     key = registry.named(kind).section
     options = {
         name: each for name, each in settings.items() if name not in Settings.__struct_fields__
@@ -91,9 +144,28 @@ def train_on(kind: str, layout: Layout) -> Trained:
 
 
 def evaluate(
-    cohort: Any, models: ModelLike | Sequence[ModelLike] = (), **settings: Any
+    cohort: Path | Sequence[Path] | pd.DataFrame | pa.Table,
+    models: ModelLike | Sequence[ModelLike] = (),
+    **settings: object,
 ) -> Findings:
-    """Judge every score, and each model, against the cohort's reference measure."""
+    """Judge every score, and each model, against the cohort's PDFF or CAP.
+
+    Args:
+        cohort: A pandas or Arrow table, a cohort file, or the paths of data files and folders.
+        models: One model or several: a bundled name, the path of a model file, or a trained model.
+        **settings: Those of a cohort file, such as `profile`, `columns` and `where`.
+
+    Returns:
+        Findings that have passed disclosure control. Each of their `tables` has a `name` and a
+        pandas `frame`, and `answer` holds the conclusions in words.
+
+    Examples:
+        >>> import liverfat
+        >>> findings = liverfat.evaluate(liverfat.simulate.people(10_000))
+        >>> tables = {table.name: table.frame for table in findings.tables}
+        >>> bool(tables["ranking"]["auroc"].max() > 0.7)
+        True
+    """
     layout = lay_out(cohort, settings)
     return evaluate_on(layout, load_models(models or layout.settings.models))
 
@@ -106,13 +178,21 @@ def evaluate_on(layout: Layout, models: dict[str, Model]) -> Findings:
 
 
 def read_scores(
-    store: str | os.PathLike[str],
-    release: str | None = None,
-    *,
-    columns: Sequence[str] | None = None,
-) -> Any:
+    store: Path, release: str | None = None, *, columns: Sequence[str] | None = None
+) -> pd.DataFrame:
     """The scores of the current release, or of a named one, with a row for each participant.
 
-    `store` is a folder, an s3:// URI or a cohort file. `participant_id` is always included.
+    Args:
+        store: A folder, an s3:// URI or a cohort file.
+        release: A name such as `r3`. The default is the current release.
+        columns: The columns to read beside `participant_id`. The default is all of them.
+
+    Examples:
+        >>> import pathlib, liverfat
+        >>> liverfat.simulate.write("export", 1000)
+        >>> _ = pathlib.Path("cohort.toml").write_text('inputs = ["export"]\\nstore = "store"')
+        >>> _ = liverfat.flows.refresh("cohort.toml")
+        >>> liverfat.read_scores("cohort.toml", columns=["fli"]).shape
+        (1000, 2)
     """
     return read.read_scores(config.store_at(store), release, columns=columns)

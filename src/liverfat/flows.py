@@ -18,7 +18,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import PurePath
-from typing import Any
 
 import locket
 from prefect import flow, get_client, runtime, task
@@ -31,6 +30,7 @@ from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler, APILogWorker
 from prefect.schedules import Cron
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.states import State
 from prefect.types.entrypoint import EntrypointType
 
 from liverfat import config, storage
@@ -53,8 +53,11 @@ _SERVER_START_SECONDS = 180  # Its first start builds a database, which can outl
 _STOP_WHEN_ORPHANED = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 15)"
 
 
-def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
-    results = []
+def _as_task(
+    finished: list[State[None]], name: str, work: Callable[[], Result], retry: bool = False
+) -> Result:
+    """Run `work` as a task that follows the last of `finished` in the run's graph."""
+    results = []  # Prefect never sees the result, which may hold participants.
 
     def stage() -> None:
         with without_values():
@@ -64,13 +67,21 @@ def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
                 refusal.withhold_counts()
                 raise
 
-    options.setdefault("retries", 0)  # Whatever the user's default for tasks.
-    task(name=name, cache_policy=NO_CACHE, persist_result=False, **options)(stage)()
+    state = task(
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_SECONDS) if retry else 0,
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=_worth_retrying,
+    )(stage)(wait_for=finished[-1:], return_state=True)
+    state.result()  # This raises the error of a task that failed.
+    finished.append(state)
     return results[-1]
 
 
-def _worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
-    error = state.data if isinstance(state.data, BaseException) else state.result(False)
+def _worth_retrying(_task: object, _run: object, state: State[object]) -> bool:
+    error = state.result(raise_on_failure=False)
     if may_pass(error):
         logger.warning("%s Trying again.", error)
     return may_pass(error)
@@ -81,7 +92,7 @@ def _logging_to_prefect() -> Iterator[None]:
     ours, handler, run = logging.getLogger("liverfat"), APILogHandler(), runtime.flow_run.id
     # Dask's threads are outside the flow's context, so they cannot tell which run this is.
     handler.addFilter(lambda record: record.__dict__.setdefault("flow_run_id", run))
-    handler.addFilter(lambda record: not hasattr(record, "exact"))
+    handler.addFilter(lambda record: not hasattr(record, "exact"))  # These hold exact counts.
     ours.setLevel(ours.level or logging.INFO)
     ours.addHandler(handler)
     try:
@@ -91,15 +102,13 @@ def _logging_to_prefect() -> Iterator[None]:
 
 
 def _artifact(outcome: JobOutcome, control: Disclosure) -> str:
-    paragraphs, rest = [], outcome.summary
+    receipt, results = "", outcome.summary
     if outcome.receipt:  # The summary then opens with a paragraph of exact counts.
-        paragraphs, rest = (
-            [receipts.exportable(outcome.receipt, control)],
-            rest.partition("\n\n")[2],
-        )
+        receipt = receipts.exportable(outcome.receipt, control)
+        results = results.partition("\n\n")[2]
     if outcome.published and not control.enabled:
-        rest = f"Published release {outcome.release}."
-    return "\n\n".join([*paragraphs, rest]).strip()
+        results = f"Published release {outcome.release}."
+    return f"{receipt}\n\n{results}".strip()
 
 
 def _in_person(confirmed: bool) -> bool:
@@ -114,19 +123,18 @@ def _in_person(confirmed: bool) -> bool:
 def _run(name: str, cohort: str, job: Callable[..., JobOutcome], confirmed: bool) -> JobOutcome:
     def whole() -> JobOutcome:
         settings = config.load([cohort])
-        outcome = job(settings, confirm_withdrawals=_in_person(confirmed), around=_as_task)
-        create_markdown_artifact(
-            _artifact(outcome, Disclosure.of(settings)), key=f"liverfat-{name}"
-        )
+        in_order = partial(_as_task, [])
+        outcome = job(settings, confirm_withdrawals=_in_person(confirmed), around=in_order)
+        text = _artifact(outcome, Disclosure.of(settings))
+        create_markdown_artifact(text, key=f"liverfat-{name}")
         return outcome
 
     # A retry starts from the top, and finds the finished partitions in the store.
-    retrying = {"retry_delay_seconds": RETRY_SECONDS, "retry_condition_fn": _worth_retrying}
     with _logging_to_prefect():
         try:
-            return _as_task(name, whole, retries=len(RETRY_SECONDS), **retrying)
+            return _as_task([], f"all stages of {name}", whole, retry=True)
         except (Stopped, TerminationSignal) as stop:
-            # The same signal may have ended Prefect's server, which it would call for minutes.
+            # The signal may have ended Prefect's server too, and the client retries for minutes.
             end_soon(stop.signal)
             raise
 
@@ -138,8 +146,23 @@ def refresh(
     rebuild: bool = False,
     allow_loss: bool = False,
     confirm_withdrawals: bool = False,
-) -> Any:
-    """Erase, check, train if due, score, summarise, and publish a release."""
+) -> Outcome:
+    """Erase, check, train if due, score, summarise, and publish a release.
+
+    Args:
+        cohort: The path or s3:// URI of a cohort file.
+        retrain: Train the models again, even if the store has them.
+        rebuild: Score every partition again, even if nothing has changed.
+        allow_loss: Publish even though many participants or scores have gone since last time.
+        confirm_withdrawals: Go ahead with a withdrawal that was refused as unusually large.
+
+    Examples:
+        >>> import pathlib, liverfat
+        >>> liverfat.simulate.write("export", 1000)
+        >>> _ = pathlib.Path("cohort.toml").write_text('inputs = ["export"]\\nstore = "store"')
+        >>> liverfat.flows.refresh("cohort.toml").release
+        'r1'
+    """
     job = partial(refreshing.refresh, retrain=retrain, rebuild=rebuild, allow_loss=allow_loss)
     return _run("refresh", cohort, job, confirm_withdrawals)
 
@@ -152,8 +175,25 @@ def rescore(
     participants: str | None = None,
     replace: bool = False,
     confirm_withdrawals: bool = False,
-) -> Any:
-    """Publish a named side release. `participants` is the path of a list of IDs."""
+) -> Outcome:
+    """Publish a named side release. The current release stays current.
+
+    Args:
+        cohort: The path or s3:// URI of a cohort file.
+        name: The name of the side release.
+        models: Bundled names or the paths of model files, in place of the cohort's models.
+        participants: The path of a list of IDs, to score only those people.
+        replace: Replace a side release that has this name.
+        confirm_withdrawals: Go ahead with a withdrawal that was refused as unusually large.
+
+    Examples:
+        >>> import pathlib, liverfat
+        >>> liverfat.simulate.write("export", 1000)
+        >>> _ = pathlib.Path("cohort.toml").write_text('inputs = ["export"]\\nstore = "store"')
+        >>> _ = liverfat.flows.refresh("cohort.toml")
+        >>> liverfat.flows.rescore("cohort.toml", "trial", models=["nhanes-cap"]).release
+        'trial'
+    """
     job = partial(
         refreshing.rescore,
         name=name,
@@ -165,8 +205,26 @@ def rescore(
 
 
 @flow(name="liverfat-withdraw", persist_result=False)
-def withdraw(cohort: str, confirm_withdrawals: bool = False, dry_run: bool = False) -> Any:
-    """Erase the listed participants from everything in the store."""
+def withdraw(cohort: str, confirm_withdrawals: bool = False, dry_run: bool = False) -> Outcome:
+    """Erase the listed participants from everything in the store.
+
+    Args:
+        cohort: The path or s3:// URI of a cohort file, whose `withdrawals` names the lists.
+        confirm_withdrawals: Go ahead with a withdrawal that was refused as unusually large.
+        dry_run: Say what would be erased, and change nothing.
+
+    Examples:
+        >>> import pathlib, liverfat
+        >>> liverfat.simulate.write("export", 1000)
+        >>> cohort, text = pathlib.Path("cohort.toml"), 'inputs = ["export"]\\nstore = "store"\\n'
+        >>> _ = cohort.write_text(text)
+        >>> _ = liverfat.flows.refresh("cohort.toml")
+        >>> liverfat.read_scores("store")["participant_id"].head(3).to_csv("w.csv", index=False)
+        >>> _ = cohort.write_text(text + 'withdrawals = ["w.csv"]')
+        >>> _ = liverfat.flows.withdraw("cohort.toml")
+        >>> len(liverfat.read_scores("store"))
+        997
+    """
     job = partial(withdrawing.withdraw, dry_run=dry_run)
     return _run("withdraw", cohort, job, confirm_withdrawals)
 
@@ -182,7 +240,7 @@ def _check_server() -> None:
 
 @contextmanager
 def server() -> Iterator[None]:
-    """For a command: the user's Prefect server or else a temporary one, with its chatter off."""
+    """Use the user's Prefect server, or else a temporary one, and hide Prefect's own messages."""
     if "PREFECT_LOGGING_LEVEL" not in os.environ:
         logging.getLogger("prefect").propagate = False
         logging.getLogger("prefect").addHandler(logging.NullHandler())
@@ -191,6 +249,7 @@ def server() -> Iterator[None]:
         _check_server()
         yield
         return
+    # Prefect can start this server by itself, but then offers no way to lock its start or stop it.
     from prefect.server.api.server import SubprocessASGIServer
 
     logger.info("Starting a temporary Prefect server. Set PREFECT_API_URL to use your own.")
@@ -203,7 +262,7 @@ def server() -> Iterator[None]:
             asked = settings.server.ephemeral.startup_timeout_seconds
             temporary.start(timeout=max(asked, _SERVER_START_SECONDS))
         assert temporary.server_process
-        # Or the server would outlive us if we were killed.
+        # If this process is killed, the watcher's input closes, and it stops the server.
         command = [sys.executable, "-Sc", _STOP_WHEN_ORPHANED, str(temporary.server_process.pid)]
         watcher = running.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
         running.callback(watcher.kill)
@@ -224,7 +283,7 @@ def serve(cohort: str) -> None:
         schedule = Cron(settings.schedule, timezone=settings.schedule_timezone or "UTC")
         # Two cohort files of one name must not replace each other's deployment.
         name = f"{squash(PurePath(cohort).stem)}-{fingerprint(cohort)[:6]}"
-        deployment: Any = refresh.to_deployment(
+        deployment = refresh.to_deployment(
             name,
             schedule=schedule,
             parameters={"cohort": cohort},

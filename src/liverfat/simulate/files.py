@@ -1,4 +1,4 @@
-"""Writing a simulated biobank as Parquet parts, one part in memory at a time."""
+"""Writing a simulated biobank as Parquet files, with one partition in memory at a time."""
 
 import posixpath
 import re
@@ -38,8 +38,8 @@ def _clear(folder: str) -> None:
         storage.remove(url)
 
 
-def _write_part(folder: str, layout: str, seed: int, part: tuple[int, range]) -> None:
-    number, rows = part
+def _write_partition(folder: str, layout: str, seed: int, task: tuple[int, range]) -> None:
+    number, rows = task
     for name, table in LAYOUTS[layout](rows, seed).items():
         if len(table):
             url = posixpath.join(folder, name, f"part-{number:05}.parquet")
@@ -55,7 +55,22 @@ def write(
     run: Runner = in_turn,
     part_rows: int = 250_000,
 ) -> None:
-    """Write a biobank into a folder that is new, empty, or holds an earlier simulation."""
+    """Write a biobank into a folder that is new, empty, or holds an earlier simulation.
+
+    Args:
+        folder: A path or an s3:// URI.
+        participants: How many people.
+        seed: The same seed gives the same people.
+        layout: `ukb` for UK Biobank's numbered fields in five tables, or `tidy` for one table.
+        run: What runs the task that writes each file. By default they run one after another.
+        part_rows: The most people in one file.
+
+    Examples:
+        >>> import os, liverfat
+        >>> liverfat.simulate.write("biobank", 1000, layout="tidy")
+        >>> os.listdir("biobank")
+        ['part-00000.parquet']
+    """
     if participants < 1:
         raise InputError("The number of participants must be 1 or more.")
     if seed < 0:
@@ -64,5 +79,6 @@ def write(
         raise InputError(f"There is no layout `{layout}`. Choose {' or '.join(LAYOUTS)}.")
     folder = storage.absolute(folder)
     _clear(folder)
-    parts = [range(participants)[at : at + part_rows] for at in range(0, participants, part_rows)]
-    run(partial(_write_part, folder, layout, seed), list(enumerate(parts)), "Simulating")
+    starts = range(0, participants, part_rows)
+    rows = [range(start, min(start + part_rows, participants)) for start in starts]
+    run(partial(_write_partition, folder, layout, seed), list(enumerate(rows)), "Simulating")
