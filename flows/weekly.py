@@ -16,8 +16,7 @@ from liverfat import flows, storage
 # isort: split
 from prefect import Flow, flow
 from prefect.blocks.core import Block
-from prefect.client.schemas.objects import FlowRun
-from prefect.states import State
+from prefect.client.schemas.objects import FlowRun, State
 
 # Any kind of notification block will do, such as "slack-webhook/liverfat-alerts".
 ALERTS = "custom-webhook/liverfat-alerts"

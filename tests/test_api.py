@@ -71,6 +71,6 @@ liverfat.simulate.people("many")
     assert said.keys() == set("23456"), done.stdout
     assert "scores: str | " in said["2"]
     assert "liverfat.scoring.model.Model" in said["3"]
-    assert "liverfat.pipeline.stages.Outcome" in said["4"]
+    assert "liverfat.pipeline.stages.JobOutcome" in said["4"]
     assert 'has no attribute "scoer"' in said["5"]
     assert 'expected "int"' in said["6"]

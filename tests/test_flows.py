@@ -132,9 +132,7 @@ def test_a_run_from_python_shows_its_stages_in_order(server, bank):
     stages = ["withdraw", "check", "read", "score", "compare", "summarise", "publish"]
     expected = {"all stages of refresh": [], "withdraw": []}
     expected |= {later: [earlier] for earlier, later in pairwise(stages)}
-    eventually(
-        lambda: "publish" in server.graph(run), 30
-    )  # The server records tasks a little late.
+    eventually(lambda: "publish" in server.graph(run), 30)  # The server lags behind the run.
     assert server.graph(run) == expected
 
 
@@ -154,7 +152,9 @@ def alerts(server):
         script = f"""
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
 CustomWebhookNotificationBlock(
-    name="alerts", url="http://127.0.0.1:{listener.server_port}", json_data={{"text": "{{{{body}}}}"}}
+    name="alerts",
+    url="http://127.0.0.1:{listener.server_port}",
+    json_data={{"text": "{{{{body}}}}"}}
 ).save("liverfat-alerts")
 """
         server.run("python", "-c", script)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from liverfat import config
 from liverfat.core.settings import Settings
@@ -33,9 +33,11 @@ def load_models(models: ModelLike | Sequence[ModelLike]) -> dict[str, Model]:
     """Models by name, from bundled names, paths or the objects themselves."""
     loaded: dict[str, Model] = {}
     for each in [models] if isinstance(models, Model | str | os.PathLike) else models:
-        model = each if isinstance(each, Model) else model_file.load(os.fspath(each))
-        path = model.kind() if isinstance(each, Model) else os.fspath(each)
-        name = os.path.basename(path).removesuffix(".json")
+        if isinstance(each, Model):
+            name, model = each.kind(), each
+        else:
+            path = os.fspath(each)
+            name, model = os.path.basename(path).removesuffix(".json"), model_file.load(path)
         loaded[f"{name} ({len(loaded) + 1})" if name in loaded else name] = model
     return loaded
 
@@ -51,7 +53,7 @@ def save_model(model: Model, path: Path) -> None:
         >>> import liverfat
         >>> trained = liverfat.train("qus", liverfat.simulate.people(20_000))
         >>> liverfat.save_model(trained.model, "qus.json")
-        >>> "usff" in liverfat.score(liverfat.simulate.people(1000), "qus.json").column_names
+        >>> "qus_grade" in liverfat.score(liverfat.simulate.people(1000), "qus.json").column_names
         True
     """
     model_file.save(model, os.fspath(path))
@@ -95,13 +97,14 @@ def score(
         >>> person = {"bmi": 27, "waist_cm": 95, "ggt_u_l": 30, "triglycerides_mg_dl": 130}
         >>> scores = liverfat.score(pd.DataFrame([person]), scores="fli")
         >>> round(float(scores.loc[0, "fli"])), scores.loc[0, "fli_band"]
-        (51, 'elevated')
+        (53, 'elevated')
     """
     from liverfat.scoring import in_memory
 
     chosen = config.override(Settings(), settings)
     loaded = list(load_models(models or chosen.models).values())
-    return in_memory.score(table, chosen, loaded, [scores] if isinstance(scores, str) else scores)
+    names = [scores] if isinstance(scores, str) else scores
+    return cast(Table, in_memory.score(table, chosen, loaded, names))
 
 
 def train(
@@ -127,15 +130,12 @@ def train(
     return train_on(kind, lay_out_training(kind, cohort, settings))
 
 
-def lay_out_training(kind: str, cohort: object, settings: Mapping[str, Any]) -> Layout:
-    key = registry.named(kind).section
-    options = {
-        name: each for name, each in settings.items() if name not in Settings.__struct_fields__
-    }
-    rest = {name: each for name, each in settings.items() if name not in options}
-    train = rest.get("train", {})
-    rest["train"] = train | {key: train.get(key, {}) | options}
-    return lay_out(cohort, rest).at_training_visits()
+def lay_out_training(kind: str, cohort: object, settings: Mapping[str, object]) -> Layout:
+    """As `lay_out`. A setting that no cohort file has at its top is an option of this kind."""
+    general = {name: each for name, each in settings.items() if name in Settings.__struct_fields__}
+    options = {name: each for name, each in settings.items() if name not in general}
+    section = {"train": {registry.named(kind).section: options}}
+    return lay_out(cohort, config.merged(general, section)).at_training_visits()
 
 
 def train_on(kind: str, layout: Layout) -> Trained:

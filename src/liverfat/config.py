@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import msgspec
 
@@ -14,7 +13,7 @@ from liverfat.releases.read import store_of
 from liverfat.storage.toml import read_toml
 
 
-def parse(raw: Mapping[str, Any], origin: str) -> Settings:
+def parse(raw: Mapping[str, object], origin: str) -> Settings:
     """Settings from their TOML form. `origin` is where an error says that they came from."""
     settings = convert(raw, Settings, origin)
     if unknown := settings.train.keys() - {"retrain", *(kind.section for kind in KINDS)}:
@@ -27,14 +26,16 @@ def parse(raw: Mapping[str, Any], origin: str) -> Settings:
     return settings
 
 
-def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """The settings with some changed. A table is merged into the one that is there."""
+def merged(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, object]:
+    """`old` with some values changed. A TOML table is merged into the one that is there."""
+    result = {**old, **changes}
+    for key, new in changes.items():
+        if isinstance(table := old.get(key), Mapping) and isinstance(new, Mapping):
+            result[key] = merged(table, new)
+    return result
 
-    def merged(old: Any, new: Any) -> Any:
-        if not (isinstance(old, dict) and isinstance(new, Mapping)):
-            return new
-        return old | {key: merged(old.get(key), each) for key, each in new.items()}
 
+def override(settings: Settings, changes: Mapping[str, object]) -> Settings:
     return parse(merged(msgspec.to_builtins(settings), changes), "Settings")
 
 

@@ -24,13 +24,13 @@ from prefect import flow, get_client, runtime, task
 from prefect import serve as serve_deployments
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler, APILogWorker
 from prefect.schedules import Cron
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
-from prefect.states import State
 from prefect.types.entrypoint import EntrypointType
 
 from liverfat import config, storage
@@ -146,14 +146,14 @@ def refresh(
     rebuild: bool = False,
     allow_loss: bool = False,
     confirm_withdrawals: bool = False,
-) -> Outcome:
+) -> JobOutcome:
     """Erase, check, train if due, score, summarise, and publish a release.
 
     Args:
         cohort: The path or s3:// URI of a cohort file.
         retrain: Train the models again, even if the store has them.
-        rebuild: Score every partition again, even if nothing has changed.
-        allow_loss: Publish even though many participants or scores have gone since last time.
+        rebuild: Score every partition again, and publish even if nothing has changed.
+        allow_loss: Publish even if over `max_loss_percent` of a score or an input would be lost.
         confirm_withdrawals: Go ahead with a withdrawal that was refused as unusually large.
 
     Examples:
@@ -175,13 +175,13 @@ def rescore(
     participants: str | None = None,
     replace: bool = False,
     confirm_withdrawals: bool = False,
-) -> Outcome:
+) -> JobOutcome:
     """Publish a named side release. The current release stays current.
 
     Args:
         cohort: The path or s3:// URI of a cohort file.
         name: The name of the side release.
-        models: Bundled names or the paths of model files, in place of the cohort's models.
+        models: Stored or bundled models, model files, or releases whose models to use.
         participants: The path of a list of IDs, to score only those people.
         replace: Replace a side release that has this name.
         confirm_withdrawals: Go ahead with a withdrawal that was refused as unusually large.
@@ -205,7 +205,7 @@ def rescore(
 
 
 @flow(name="liverfat-withdraw", persist_result=False)
-def withdraw(cohort: str, confirm_withdrawals: bool = False, dry_run: bool = False) -> Outcome:
+def withdraw(cohort: str, confirm_withdrawals: bool = False, dry_run: bool = False) -> JobOutcome:
     """Erase the listed participants from everything in the store.
 
     Args:
@@ -300,4 +300,4 @@ def serve(cohort: str) -> None:
             "and set PREFECT_API_URL=http://127.0.0.1:4200/api."
         )
     _check_server()
-    serve_deployments(deployment, limit=1)
+    serve_deployments(deployment, limit=1)  # type: ignore[arg-type]  # Typed as maybe async.

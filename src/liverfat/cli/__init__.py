@@ -49,13 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except (InputError, Fault, OSError) as error:
         print(f"liverfat: {error}", file=sys.stderr)
-        return (
-            2
-            if isinstance(
-                error, InputError | PermissionError | NotADirectoryError | IsADirectoryError
-            )
-            else 1
-        )
+        wrong_input = InputError | PermissionError | NotADirectoryError | IsADirectoryError
+        return 2 if isinstance(error, wrong_input) else 1
     except KeyboardInterrupt:
         print("liverfat: interrupted.", file=sys.stderr)
         return 1

@@ -4,6 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
+from liverfat.cli import shared
 from liverfat.cli.shared import JSON_HELP, Arguments, Handler, declare, print_json, print_table
 from liverfat.core.errors import InputError
 
@@ -17,11 +18,9 @@ def _names(text: str) -> list[str]:
     return [name.strip().lower().replace("-", "_") for name in text.split(",") if name.strip()]
 
 
-def add_commands(subparsers: Any) -> None:
+def add_commands(subparsers: shared.Subparsers) -> None:
     def command(handler: Handler) -> argparse.ArgumentParser:
         parser = declare(subparsers, handler)
-        if handler is simulate:
-            return parser
         if handler is train:
             parser.add_argument("kind", help="the kind of model: fli-plus, mars or qus")
         parser.add_argument(
@@ -43,7 +42,7 @@ def add_commands(subparsers: Any) -> None:
 
     scoring, training, evaluating = command(score), command(train), command(evaluate)
     for parser, metavar, meaning in (
-        (scoring, "OUT", "a .parquet or .csv file, a folder for Parquet parts, or - for stdout"),
+        (scoring, "OUT", "a .parquet or .csv file, a folder for Parquet files, or - for stdout"),
         (training, "model.json", "the model; its evaluation goes in a folder beside it"),
         (evaluating, "DIR", "the folder for the tables and the report"),
     ):
@@ -65,7 +64,7 @@ def add_commands(subparsers: Any) -> None:
     command(inspect).add_argument(
         "--fields", action="store_true", help="list the fields that a profile reads; needs no data"
     )
-    parser = command(simulate)
+    parser = declare(subparsers, simulate)
     parser.add_argument("folder", metavar="DIR")
     parser.add_argument("--participants", type=int, required=True, metavar="N")
     parser.add_argument("--seed", type=int, default=0, metavar="S")
@@ -74,10 +73,10 @@ def add_commands(subparsers: Any) -> None:
 
 def _settings(args: Arguments) -> dict[str, Any]:
     """`--profile` and each `--set`, as they would stand in a cohort file."""
+    import tomllib
+
     settings: dict[str, Any] = {"profile": args.profile} if args.profile else {}
     for each in args.set:
-        import tomllib
-
         key, equals, text = each.partition("=")
         *tables, name = key.strip().split(".")
         table = settings
@@ -106,7 +105,7 @@ def score(args: Arguments) -> None:
     layout = api.lay_out(args.cohort, _settings(args))
     models = api.load_models(args.model or layout.settings.models)
     plan = make_plan(layout, list(models.values()), args.scores)
-    outcome = to_files.score_to(args.output, layout, plan)
+    counts = to_files.score_to(args.output, layout, plan)
     marked = " simulated" if layout.simulated else ""
     for notice in plan.notices:
         print(notice, file=sys.stderr)
@@ -115,7 +114,7 @@ def score(args: Arguments) -> None:
     if not models and not args.scores and plan.main == "fli":
         print("There is no FLI+, as that needs --model.", file=sys.stderr)
     print(
-        f"{outcome.scored:,} of {outcome.rows:,}{marked} participants have {plan.main}.",
+        f"{counts.scored:,} of {counts.rows:,}{marked} participants have {plan.main}.",
         file=sys.stderr,
     )
     if args.json:
@@ -125,8 +124,8 @@ def score(args: Arguments) -> None:
                 "output": args.output,
                 "profile": layout.profile_name,
                 "simulated": layout.simulated,
-                "participants": outcome.rows,
-                "scored": outcome.scored,
+                "participants": counts.rows,
+                "scored": counts.scored,
                 "scores": scores,
                 "notices": [*layout.notices, *plan.notices],
             }
@@ -167,14 +166,8 @@ def train(args: Arguments) -> None:
     file.save(trained.model, args.output)
     print(f"Model: {args.output}", file=sys.stderr)
     folder = f"{args.output[: -len('.json')]}-evaluation"
-    _publish(
-        trained.findings,
-        folder,
-        f"{trained.model.title}: training",
-        layout,
-        {args.kind: trained.model},
-        args.json,
-    )
+    title = f"{trained.model.title}: training"
+    _publish(trained.findings, folder, title, layout, {args.kind: trained.model}, args.json)
 
 
 def evaluate(args: Arguments) -> None:
@@ -219,8 +212,9 @@ def inspect(args: Arguments) -> None:
 
 
 def _print_inspection(found: dict[str, Any]) -> None:
-    def few(names: list[Any]) -> str:
-        return ", ".join(map(str, names[:2])) + (f" and {len(names) - 2} more" if names[2:] else "")
+    def few(names: list[object]) -> str:
+        first_two = ", ".join(map(str, names[:2]))
+        return f"{first_two} and {len(names) - 2} more" if len(names) > 2 else first_two
 
     print(f"Profile {found['profile']}: {found['participants']:,} participants\n")
     rows = [
@@ -255,5 +249,5 @@ def simulate(args: Arguments) -> None:
     from liverfat.simulate import write
 
     with execution.runner(Cluster()) as run:
-        write(url := storage.absolute(args.folder), args.participants, args.seed, args.layout, run)
-    print(url)
+        write(args.folder, args.participants, args.seed, args.layout, run)
+    print(storage.absolute(args.folder))

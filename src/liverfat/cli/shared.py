@@ -2,18 +2,18 @@
 
 import argparse
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 Arguments = argparse.Namespace
 Handler = Callable[[Arguments], None]
+Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 JSON_HELP = "print the result as JSON"
 
 
-def declare(subparsers: Any, handler: Handler) -> argparse.ArgumentParser:
+def declare(subparsers: Subparsers, handler: Handler) -> argparse.ArgumentParser:
     """A command with the name and the description of its function."""
-    parser: argparse.ArgumentParser = subparsers.add_parser(
-        handler.__name__, help=handler.__doc__, description=handler.__doc__
-    )
+    summary = handler.__doc__
+    parser = subparsers.add_parser(handler.__name__, help=summary, description=summary)
     parser.set_defaults(handler=handler)
     return parser
 

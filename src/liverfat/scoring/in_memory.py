@@ -20,7 +20,7 @@ from liverfat.scoring.model import Model
 from liverfat.scoring.plan import Plan, make_plan
 from liverfat.scoring.scored import score_partition
 from liverfat.scoring.scores_file import plain
-from liverfat.scoring.to_files import Outcome, settle
+from liverfat.scoring.to_files import ScoringCounts, settle
 from liverfat.sources.cohort import PartitionReader, open_cohort
 from liverfat.sources.formats.base import BATCH_ROWS
 from liverfat.sources.identity.ids import typed
@@ -28,31 +28,32 @@ from liverfat.sources.layout import Layout, survey_table
 from liverfat.sources.mapping.mapped_file import MappedFile
 
 log = logging.getLogger(__name__)
+Table = Any  # A pandas, Arrow or Dask table. The first two libraries ship no types.
 
 
-def _score_partition(
+def _score_batches(
     plan: Plan, text: pa.DataType, partition: PartitionReader
-) -> tuple[list[pa.RecordBatch], Outcome]:
-    outcome = Outcome()
-    return [plain(batch, text) for batch in outcome.batches(partition, plan)], outcome
+) -> tuple[list[pa.RecordBatch], ScoringCounts]:
+    counts = ScoringCounts()
+    return [plain(batch, text) for batch in counts.batches(partition, plan)], counts
 
 
 def _score_rows(
-    table: Any, layout: Layout, plan: Plan, run: Runner
-) -> tuple[pa.Table, list[Outcome]]:
+    table: Table, layout: Layout, plan: Plan, run: Runner
+) -> tuple[pa.Table, list[ScoringCounts]]:
     """The scores, and IDs that are row numbers if the table has none."""
-    text = pa.string() if isinstance(table, pa.Table) else pa.large_string()  # As pandas holds it.
-    if not len(table):
-        results = []
-    else:
+    # pandas holds text as large strings, and would otherwise copy it.
+    text = pa.string() if isinstance(table, pa.Table) else pa.large_string()
+    results = []
+    if len(table):
         with open_cohort(layout, run, wanted=plan.inputs) as cohort:
-            results = run(partial(_score_partition, plan, text), cohort.partitions, "Scoring")
+            results = run(partial(_score_batches, plan, text), cohort.partitions, "Scoring")
     nobody = Partition(
         pa.nulls(0, layout.mapped_files[0].id_type), dict.fromkeys(plan.inputs, np.empty(0))
     )
     schema = plain(score_partition(nobody, plan).batch(), text).schema
     batches = [batch for some, _ in results for batch in some]
-    return pa.Table.from_batches(batches, schema), [outcome for _, outcome in results]
+    return pa.Table.from_batches(batches, schema), [counts for _, counts in results]
 
 
 def _is_scored(mapped: MappedFile, position: int, scored: pa.ChunkedArray) -> Mask:
@@ -67,7 +68,8 @@ def _is_scored(mapped: MappedFile, position: int, scored: pa.ChunkedArray) -> Ma
     return arrays.to_numpy(pc.is_in(pa.concat_arrays(found), scored))
 
 
-def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
+def _like(table: Table, layout: Layout, scores: pa.Table) -> Table:
+    """The scores as the same kind of table as the input, with its index."""
     position, ids = layout.mapped_files[0].id_position, scores[ID]
     if position is None:
         scores = scores.drop_columns(ID)
@@ -83,17 +85,17 @@ def _like(table: Any, layout: Layout, scores: pa.Table) -> Any:
     return frame.set_axis(table.index[_is_scored(layout.mapped_files[0], position, ids)])
 
 
-def _score_lazily(frame: Any, settings: Settings, plan: Plan) -> Any:
+def _score_lazily(frame: Table, settings: Settings, plan: Plan) -> Table:
     layout = survey_table(frame, settings)
-    scores, outcomes = _score_rows(frame, layout, plan, in_turn)
-    for outcome in outcomes:
-        outcome.tally.check()
+    scores, all_counts = _score_rows(frame, layout, plan, in_turn)
+    for counts in all_counts:
+        counts.tally.check()
     return _like(frame, layout, scores)
 
 
 def score(
-    table: Any, settings: Settings, models: Sequence[Model], scores: Sequence[str] | None
-) -> Any:
+    table: Table, settings: Settings, models: Sequence[Model], scores: Sequence[str] | None
+) -> Table:
     is_lazy = hasattr(table, "map_partitions")
     if isinstance(table, pa.RecordBatch):
         table = pa.Table.from_batches([table])
@@ -105,13 +107,12 @@ def score(
     for notice in plan.notices:
         log.info(notice)
     if is_lazy:
-        work = partial(
-            _score_lazily, settings=replace(settings, profile=layout.profile_name), plan=plan
-        )
+        settings = replace(settings, profile=layout.profile_name)
+        work = partial(_score_lazily, settings=settings, plan=plan)
         return table.map_partitions(work, meta=work(table._meta))
     with execution.runner(Cluster(threads=settings.cluster.threads)) as run:
-        result, outcomes = _score_rows(table, layout, plan, run)
+        result, all_counts = _score_rows(table, layout, plan, run)
     if len(table):
         with layout.advising():
-            settle(plan, outcomes)
+            settle(plan, all_counts)
     return _like(table, layout, result)

@@ -35,7 +35,7 @@ class Provenance(Record, kw_only=True):
     fingerprint: str = ""  # Of the training rows: see `fingerprint`.
     reference_column: str = ""
     visits: dict[str, int] = {}
-    # Unset, it is not written, so that a model without it keeps its digest.
+    # This is left out of the file when unset, so that a model without it keeps its digest.
     triglyceride_assay: Literal["panel"] | msgspec.UnsetType = msgspec.UNSET
 
 

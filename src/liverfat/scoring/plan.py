@@ -156,11 +156,10 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
         raise layout.refusal(" ".join([refusal, *advice]))
     left_out = [f"{name} (lacks {', '.join(gaps[name])})" for name in chosen if gaps[name]]
     notices = [f"Left out: {'; '.join(left_out)}.", *advice] if left_out else []
-    if "metabolic_syndrome" in indices and (
-        few := lacking("has_metabolic_inputs", layout.variables)
-    ):
+    absent = lacking("has_metabolic_inputs", layout.variables)
+    if "metabolic_syndrome" in indices and absent:
         notices.append(
-            f"The cohort lacks {', '.join(few)}, so metabolic_syndrome is known only where the "
+            f"The cohort lacks {', '.join(absent)}, so metabolic_syndrome is known only where the "
             "other inputs settle it. Those people are no fair sample: take no share among them."
         )
     ordered = tuple(sorted(models, key=lambda model: model.kind()))

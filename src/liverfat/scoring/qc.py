@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from operator import and_, or_
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +14,10 @@ from liverfat.indices.logic import Truth
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import FORMULAS, QUALIFIERS, inputs_of, parameters
 
-# Texts that exclude each other, and each person's: 1 for the first, and 0 for none.
+# A key lists notes that exclude each other. Each person's code is 1 for the first, or 0 for none.
 Notes = dict[tuple[str, ...], Bytes]
+# Some people, or np.True_ for everyone, which saves a pass over the rows.
+Who = Mask | np.bool_
 
 # Being without these never costs a score: each has a stand-in.
 _NEVER_MISSED = {"fasting", *REFERENCES, *QUALIFIERS}
@@ -27,17 +28,18 @@ def _vital(name: str) -> frozenset[str]:
     """The variables without which a number is always unknown. Criteria may do without any."""
     if name not in FORMULAS:
         return frozenset(inputs_of(name)) - QUALIFIERS
-    is_number = FORMULAS[name].__annotations__["return"] == Floats
-    return frozenset().union(*map(_vital, parameters(name) if is_number else ()))
+    if FORMULAS[name].__annotations__["return"] != Floats:
+        return frozenset()
+    return frozenset().union(*map(_vital, parameters(name)))
 
 
-def _missed(measures: Measures, used: Sequence[str], present: set[str]) -> dict[str, Any]:
+def _missed(measures: Measures, used: Sequence[str], present: set[str]) -> dict[str, Who]:
     """For each variable, the people whose scores would suffer if it were missing."""
     vital = frozenset().union(*map(_vital, used))
     optional = present - vital - _NEVER_MISSED
-    missed: dict[str, Any] = dict.fromkeys(vital & present, np.True_)
-    # Each unknown result is followed down its formula, through the parts that are unknown too.
-    trail: list[tuple[str, Any]] = [(name, np.True_) for name in used]
+    missed: dict[str, Who] = dict.fromkeys(vital & present, np.True_)
+    # Each unknown result is followed down its formula, through the inputs that are unknown too.
+    trail: list[tuple[str, Who]] = [(name, np.True_) for name in used]
     while trail:
         name, rows = trail.pop()
         if name in optional:
@@ -57,7 +59,7 @@ def unknown(result: Floats | Labels | Truth) -> Mask:
 def input_notes(
     measures: Measures, problems: Mapping[str, Bytes], used: Sequence[str], main: str
 ) -> Notes:
-    """Every fault in the inputs, and every gap that one of the `used` formulas felt."""
+    """Every fault in the inputs, and every missing value that cost one of the `used` scores."""
     missed = _missed(measures, used, set(problems))
     gaps = {name: each == Problem.MISSING.value for name, each in problems.items()}
     # Most of a biobank has no ultrasound at all, and nothing is wrong with that.
@@ -66,8 +68,9 @@ def input_notes(
         missed |= {name: missed[name] & scanned for name in scans}
     notes = {}
     for name, codes in sorted(problems.items()):
-        if (felt := missed.get(name, np.False_)) is not np.True_:
-            codes = codes - (gaps[name] & ~felt).view(np.uint8)
+        if (mattered := missed.get(name, np.False_)) is not np.True_:
+            # MISSING is code 1, so this clears it where it did no harm, faster than np.where.
+            codes = codes - (gaps[name] & ~mattered).view(np.uint8)
         notes[tuple(f"{name} {problem.text}" for problem in Problem if problem)] = codes
     return notes
 
@@ -83,12 +86,10 @@ def combine(notes: Notes, rows: int) -> pa.DictionaryArray:
     if not notes:
         return arrays.labels(numbers, [])
     noted = np.flatnonzero(reduce(or_, notes.values()))
-    # A person's codes, side by side, are one value for Arrow to tell from the others.
+    # Each person's row of codes is read as one binary value, so Arrow can find the distinct rows.
     table = np.column_stack([codes[noted] for codes in notes.values()])
-    kind = pa.binary(len(notes))
-    encoded = pa.Array.from_buffers(
-        kind, len(noted), [None, pa.py_buffer(table)]
-    ).dictionary_encode()
+    buffers = [None, pa.py_buffer(table)]
+    encoded = pa.Array.from_buffers(pa.binary(len(notes)), len(noted), buffers).dictionary_encode()
     numbers[noted] = arrays.to_numpy(encoded.indices)
     sentences = [
         "; ".join(texts[code - 1] for texts, code in zip(notes, codes, strict=True) if code)

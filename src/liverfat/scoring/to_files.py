@@ -1,4 +1,4 @@
-"""Scoring once, with no store: to one file, to standard output, or to a folder of parts."""
+"""Scoring once, with no store: to one file, to standard output, or to a folder of files."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import BinaryIO, TypeVar
 
 import pyarrow as pa
 
@@ -25,12 +25,13 @@ from liverfat.sources.cohort import Cohort, PartitionReader, open_cohort
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.tally import Tally
 
-_PART = re.compile(r"scores-\d+\.parquet")
+Encoded = TypeVar("Encoded")
+_SCORES_FILE = re.compile(r"scores-\d+\.parquet")
 _FILE_SUFFIX = re.compile(r"[^/]\.\d?[a-z]\w*$", re.IGNORECASE)
 
 
 @dataclass
-class Outcome:
+class ScoringCounts:
     rows: int = 0
     scored: int = 0
     tally: Tally = field(default_factory=Tally)
@@ -44,42 +45,39 @@ class Outcome:
             self.scored += len(batch) - batch[plan.main].null_count
             return batch
 
-        # A loop would hold one batch while making the next.
+        # Unlike a generator's loop, `map` lets go of one batch before it reads the next.
         return map(score, partition.read(self.tally))
 
 
-def settle(plan: Plan, outcomes: Sequence[Outcome]) -> Outcome:
+def settle(plan: Plan, all_counts: Sequence[ScoringCounts]) -> ScoringCounts:
     """Add up a run, and refuse it if a column is in the wrong unit or nobody was scored."""
-    total = Outcome(
-        sum(each.rows for each in outcomes),
-        sum(each.scored for each in outcomes),
-        sum((each.tally for each in outcomes), Tally()),
+    total = ScoringCounts(
+        sum(each.rows for each in all_counts),
+        sum(each.scored for each in all_counts),
+        sum((each.tally for each in all_counts), Tally()),
     )
     total.tally.check()
     refuse_unscored(plan, total.rows, total.scored)
     return total
 
 
-def _write_part(plan: Plan, task: tuple[PartitionReader, str]) -> Outcome:
-    outcome, (partition, url) = Outcome(), task
+def _write_partition(plan: Plan, task: tuple[PartitionReader, str]) -> ScoringCounts:
+    counts, (partition, url) = ScoringCounts(), task
     with opened_by_first(partial(storage.open_write, url)) as append:
-        for batch in outcome.batches(partition, plan):
+        for batch in counts.batches(partition, plan):
             append(batch)
-    return outcome
+    return counts
 
 
-def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> Outcome:
-    tasks = [
-        (partition, f"{draft}/scores-{n:05}.parquet")
-        for n, partition in enumerate(cohort.partitions)
-    ]
-    outcomes = cohort.run(partial(_write_part, plan), tasks, "Scoring")
-    total = settle(plan, outcomes)
-    with storage.uninterrupted():  # Half of the parts would pass for the whole cohort.
-        for name in filter(_PART.fullmatch, storage.children(folder)):
+def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> ScoringCounts:
+    tasks = [(each, f"{draft}/scores-{n:05}.parquet") for n, each in enumerate(cohort.partitions)]
+    all_counts = cohort.run(partial(_write_partition, plan), tasks, "Scoring")
+    total = settle(plan, all_counts)
+    with storage.uninterrupted():  # Half of the files would pass for the whole cohort.
+        for name in filter(_SCORES_FILE.fullmatch, storage.children(folder)):
             storage.remove(f"{folder}/{name}")
-        for (_, url), outcome in zip(tasks, outcomes, strict=True):
-            if outcome.rows:
+        for (_, url), counts in zip(tasks, all_counts, strict=True):
+            if counts.rows:
                 storage.link(url, folder + url.removeprefix(draft))
     return total
 
@@ -87,32 +85,32 @@ def _to_folder(cohort: Cohort, plan: Plan, folder: str, draft: str) -> Outcome:
 def _in_order(
     cohort: Cohort,
     plan: Plan,
-    encode: Callable[[pa.RecordBatch], Any],
-    write: Callable[[Any], object],
-) -> Outcome:
+    encode: Callable[[pa.RecordBatch], Encoded],
+    write: Callable[[Encoded], object],
+) -> ScoringCounts:
     """Score partitions side by side, and write each when the one before it has been written."""
     written = [threading.Event() for _ in cohort.partitions]
     # Tasks take partitions in order, however Dask starts them, so none waits for one not begun.
     queue = enumerate(cohort.partitions)
 
-    def work(_: object) -> Outcome:
-        outcome, (number, partition) = Outcome(), next(queue)
+    def work(_: object) -> ScoringCounts:
+        counts, (number, partition) = ScoringCounts(), next(queue)
         try:
-            encoded = list(map(encode, outcome.batches(partition, plan)))
+            encoded = list(map(encode, counts.batches(partition, plan)))
             if number:
                 written[number - 1].wait()
             for each in encoded:
                 write(each)
-        finally:
+        finally:  # Even after an error, or the later tasks would wait for ever.
             if number:
                 written[number - 1].wait()
             written[number].set()
-        return outcome
+        return counts
 
     return settle(plan, cohort.run(work, written, "Scoring"))
 
 
-def _to_csv(cohort: Cohort, plan: Plan, file: Any) -> Outcome:
+def _to_csv(cohort: Cohort, plan: Plan, file: BinaryIO | storage.Writable) -> ScoringCounts:
     def write(encoded: tuple[list[str], pa.Buffer]) -> None:
         names, rows = encoded
         if not file.tell():
@@ -129,15 +127,15 @@ def _check_output(url: str, layout: Layout, is_folder: bool) -> None:
         return
     if url in [file.url for file in storage.find(url)]:
         raise InputError(f"Cannot write {url}. Give a .parquet or .csv file, a folder, or -.")
-    if any(name[0] != "." and not _PART.fullmatch(name) for name in storage.children(url)):
+    if any(name[0] != "." and not _SCORES_FILE.fullmatch(name) for name in storage.children(url)):
         raise InputError(f"{url} holds other files than scores. Give a new or empty folder.")
 
 
 def _names_a_folder(output: str, url: str) -> bool:
     """Whether an output is a folder. A name like a file's, of a kind never written, is refused."""
-    if output == "-" or output.endswith("/"):
-        return output != "-"
-    if url.lower().endswith((".parquet", ".csv")):
+    if output.endswith("/"):
+        return True
+    if output == "-" or url.lower().endswith((".parquet", ".csv")):
         return False
     if _FILE_SUFFIX.search(url) and not os.path.isdir(url):
         raise InputError(
@@ -147,10 +145,9 @@ def _names_a_folder(output: str, url: str) -> bool:
     return True
 
 
-def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
+def score_to(output: str, layout: Layout, plan: Plan) -> ScoringCounts:
     """Write every participant's scores, or nothing."""
     url = output if output == "-" else storage.absolute(output)
-    suffix = url.rpartition(".")[2].lower()
     is_folder = _names_a_folder(output, url)
     _check_output(url, layout, is_folder)
     settings = layout.settings.cluster
@@ -159,7 +156,7 @@ def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
     with ExitStack() as stack:
         draft = None
         if is_folder:
-            if not storage.exists(url):
+            if not storage.exists(url):  # A run that fails removes the folder that it made.
                 stack.push(lambda failure, *_: storage.remove(url) if failure else None)
             draft = stack.enter_context(storage.scratch(url))
         elif output != "-":
@@ -172,11 +169,11 @@ def score_to(output: str, layout: Layout, plan: Plan) -> Outcome:
         if output == "-":
             # Nothing is printed until the whole run has passed its checks.
             file = stack.enter_context(tempfile.TemporaryFile())
-            outcome = _to_csv(cohort, plan, file)
+            counts = _to_csv(cohort, plan, file)
             file.seek(0)
             shutil.copyfileobj(file, sys.stdout.buffer)
-            return outcome
-        if suffix == "csv":
+            return counts
+        if url.lower().endswith(".csv"):
             return _to_csv(cohort, plan, stack.enter_context(storage.open_write(url)))
         append = stack.enter_context(opened_by_first(partial(storage.open_write, url)))
         return _in_order(cohort, plan, lambda batch: batch, append)

@@ -1,21 +1,18 @@
 """What a biobank would record of the true values: rounded, with gaps. A gap is NaN."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from liverfat.simulate import traits, ultrasound
-from liverfat.simulate.traits import Columns
+from liverfat.simulate.traits import Array, Columns
 
-# Each block has its own random stream, so a person depends on the seed and their position alone.
-_BLOCK = 25_000
+# Each batch has its own random stream, so a person depends on the seed and their position alone.
+_BATCH = 25_000
 _FIRST_ID = 10_000_000  # Above the range that UK Biobank uses.
 _IMAGED = 0.06
 TESTOSTERONE_LIMIT = 0.35
 
-ETHNICITIES = {"white": 0.945, "asian": 0.02, "black": 0.016, "other": 0.01, "mixed": 0.006}
-ETHNICITIES["chinese"] = 0.003
+ETHNICITIES = ("white", "asian", "black", "other", "mixed", "chinese")
+_ETHNIC_SHARES = (0.945, 0.02, 0.016, 0.01, 0.006, 0.003)
 # Grams of alcohol in one drink of each kind, as the ukb profile counts them.
 DRINKS = {"red": 12, "white": 12, "beer": 16, "spirits": 8, "fortified": 8, "other": 12}
 _DRINK_SHARES = (0.34, 0.24, 0.28, 0.11, 0.02, 0.01)
@@ -46,13 +43,13 @@ _GAPS = (
 )
 
 
-def body_mass_index(weight: NDArray[Any], height: NDArray[Any]) -> NDArray[Any]:
-    bmi: NDArray[Any] = (weight / (height / 100) ** 2).round(1)
+def body_mass_index(weight: Array, height: Array) -> Array:
+    bmi: Array = (weight / (height / 100) ** 2).round(1)
     return bmi
 
 
 def _drinking(rng: np.random.Generator, true: Columns) -> Columns:
-    """How often (1 daily, to 6 never), and drinks a week; or a month, for 4 and 5."""
+    """How often people drink (1 is daily, 6 never), and drinks a week, or a month for 4 and 5."""
     thirst = true["thirst"] + 0.45 * true["male"] - 0.25
     frequency = 1 + np.digitize(-thirst, (-0.85, -0.15, 0.5, 0.87, 1.45))
     weekly = frequency <= 3
@@ -62,7 +59,7 @@ def _drinking(rng: np.random.Generator, true: Columns) -> Columns:
     first, second = rng.choice(len(DRINKS), (2, len(count)), p=_DRINK_SHARES)
     rest = count // 3
     drinks = {
-        kind: ((first == at) * (count - rest) + (second == at) * rest).astype(float)
+        kind: np.where(first == at, count - rest, 0.0) + np.where(second == at, rest, 0.0)
         for at, kind in enumerate(DRINKS)
     }
     grams = sum(drinks[kind] * DRINKS[kind] for kind in DRINKS)
@@ -70,17 +67,17 @@ def _drinking(rng: np.random.Generator, true: Columns) -> Columns:
     return drinks | {"frequency": frequency.astype(float), "alcohol": alcohol}
 
 
-def _block(seed: int, number: int) -> Columns:
+def _batch(seed: int, number: int) -> Columns:
     rng = np.random.default_rng([seed, number])
-    true = traits.draw(rng, _BLOCK)
-    imaged = rng.random(_BLOCK) < _IMAGED
+    true = traits.draw(rng, _BATCH)
+    imaged = rng.random(_BATCH) < _IMAGED
     seen = {
         name: true[name].astype(float).round(decimals)
         for decimals, names in _DECIMALS.items()
         for name in names
     }
-    seen["id"] = _FIRST_ID + 10 * (number * _BLOCK + np.arange(_BLOCK))
-    seen["id"] += rng.integers(10, size=_BLOCK)
+    seen["id"] = _FIRST_ID + 10 * (number * _BATCH + np.arange(_BATCH))
+    seen["id"] += rng.integers(10, size=_BATCH)
     seen["male"] = true["male"]
     seen["true_pdff"] = true["pdff"]
     seen["pdff"][~imaged] = np.nan
@@ -94,12 +91,11 @@ def _block(seed: int, number: int) -> Columns:
         seen[name] = true[name].astype(float)
     # About a third of liver disease is viral.
     seen["viral_hepatitis"] = seen["liver_disease"] * (seen["id"] % 3 == 0)
-    shares = list(ETHNICITIES.values())
-    seen["ethnicity"] = rng.choice(len(shares), _BLOCK, p=shares).astype(float)
-    seen["fasting"] = np.minimum(rng.lognormal(1.2, 0.5, _BLOCK).round(), 24)
+    seen["ethnicity"] = rng.choice(len(ETHNICITIES), _BATCH, p=_ETHNIC_SHARES).astype(float)
+    seen["fasting"] = np.minimum(rng.lognormal(1.2, 0.5, _BATCH).round(), 24)
     seen |= _drinking(rng, true) | ultrasound.scan(rng, true, imaged)
     for share, names in _GAPS:
-        lost = np.flatnonzero(rng.random(_BLOCK, np.float32) < share)
+        lost = np.flatnonzero(rng.random(_BATCH, np.float32) < share)
         for name in names:
             seen[name][lost] = np.nan
     return seen
@@ -107,10 +103,10 @@ def _block(seed: int, number: int) -> Columns:
 
 def draw(rows: range, seed: int) -> Columns:
     """The records of the people at these positions, in order of ID."""
-    numbers = range(rows.start // _BLOCK, max(rows.stop - 1, 0) // _BLOCK + 1)
-    blocks = [_block(seed, number) for number in numbers]
-    kept = slice(rows.start % _BLOCK, rows.start % _BLOCK + len(rows))
+    numbers = range(rows.start // _BATCH, max(rows.stop - 1, 0) // _BATCH + 1)
+    batches = [_batch(seed, number) for number in numbers]
+    kept = slice(rows.start % _BATCH, rows.start % _BATCH + len(rows))
     return {
-        name: np.concatenate([block.pop(name) for block in blocks])[kept]
-        for name in list(blocks[0])
+        name: np.concatenate([batch.pop(name) for batch in batches])[kept]
+        for name in list(batches[0])
     }

@@ -1,15 +1,13 @@
 """The records as one table, each column named for its variable and unit."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from liverfat.core.variables import ID, SIMULATED_COLUMN
 from liverfat.simulate import records
-from liverfat.simulate.traits import Columns
+from liverfat.simulate.traits import Array, Columns
 
 _UNITS = {
     "_years": ("age",),
@@ -41,12 +39,12 @@ _ULTRASOUND = {
 }
 
 
-def column(values: NDArray[Any], kind: str = "float64") -> pa.Array:
+def column(values: Array, kind: str = "float64") -> pa.Array:
     """Numbers as an Arrow array of that type, with NaN as null."""
     return pa.array(values, from_pandas=True).cast(kind)
 
 
-def marked(columns: dict[str, Any]) -> pa.Table:
+def marked(columns: dict[str, pa.Array | Array]) -> pa.Table:
     table = pa.table(columns)
     return table.append_column(SIMULATED_COLUMN, pa.array(np.ones(len(table), bool)))
 
@@ -55,7 +53,7 @@ def ultrasound_columns(seen: Columns) -> dict[str, pa.Array]:
     return {header: column(seen[name]) for name, header in _ULTRASOUND.items()}
 
 
-def _words(positions: NDArray[Any], words: Iterable[str]) -> pa.Array:
+def _words(positions: Array, words: Iterable[str]) -> pa.Array:
     return pa.array(list(words)).take(column(positions, "int8"))
 
 

@@ -1,12 +1,14 @@
 """True values: liver fat first, then everything else as a correlated function of it."""
 
+from collections.abc import Iterable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Columns = dict[str, NDArray[Any]]
+Array = NDArray[Any]  # Columns hold floats of either width, integers, booleans or dates.
+Columns = dict[str, Array]
 
 # Table 2 of Asaturyan et al. 2022 has a normal, an elevated and a severe group.
 _GROUP_SIZES = np.array([20_343, 4_967, 3_486])
@@ -99,8 +101,8 @@ def _liver_fat(rng: np.random.Generator, size: int) -> NDArray[np.float64]:
     return np.interp(rng.random(size), list(knots), list(knots.values()))
 
 
-def _skewed(noise: NDArray[Any], skew: float) -> NDArray[Any]:
-    stretched: NDArray[Any] = np.expm1(skew * noise) / skew
+def _skewed(noise: Array, skew: float) -> Array:
+    stretched: Array = np.expm1(skew * noise) / skew
     return stretched
 
 
@@ -112,15 +114,15 @@ def draw(rng: np.random.Generator, size: int) -> Columns:
     below = np.minimum(level - middle, 0) / (middle - low)
     above = np.maximum(level - middle, 0) / (high - middle)
 
-    def through(by_group: Any) -> NDArray[Any]:
+    def through(by_group: Iterable[float]) -> Array:
         """A line in log PDFF, bent to pass through each group's value at its median PDFF."""
         normal, elevated, severe = map(float, by_group)
-        line: NDArray[Any] = elevated + (elevated - normal) * below + (severe - elevated) * above
+        line: Array = elevated + (elevated - normal) * below + (severe - elevated) * above
         return line
 
     share_male = through(_GROUP_MALE)
     male = rng.random(size) < share_male
-    maleness = male - share_male
+    maleness: Array = male - share_male
     normals = rng.standard_normal((len(_NAMES), size), np.float32)
     noise = dict(zip(_NAMES, _MIXING @ normals, strict=True))
 

@@ -1,14 +1,12 @@
 """The records as UK Biobank exports them: wide tables of numbered fields, in no order."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from liverfat.simulate import records
 from liverfat.simulate.tidy import column, marked, ultrasound_columns
-from liverfat.simulate.traits import Columns
+from liverfat.simulate.traits import Array, Columns
 
 Fields = dict[str, pa.Array]
 
@@ -41,18 +39,18 @@ _OTHER_DIAGNOSES = ("I10", "K802", "M179", "H269", "K573", "K219", "B07")
 _FIRST_VISIT = np.datetime64("2006-04-01")
 
 
-def _numbered(field: int, instance: int, slots: list[NDArray[Any]]) -> Fields:
-    return {f"p{field}_i{instance}_a{at}": column(slot, "int64") for at, slot in enumerate(slots)}
+def _numbered(field: int, instance: int, arrays: list[Array]) -> Fields:
+    return {f"p{field}_i{instance}_a{at}": column(each, "int64") for at, each in enumerate(arrays)}
 
 
-def _packed(slots: list[NDArray[Any]]) -> NDArray[Any]:
-    """Positions that move each person's entries to their first slots, as exports do."""
-    return np.argsort(np.isnan(slots), axis=0, kind="stable")
+def _packed(arrays: list[Array]) -> Array:
+    """Positions that move each person's entries to the front of their array, as exports do."""
+    return np.argsort(np.isnan(arrays), axis=0, kind="stable")
 
 
-def _listed(slots: list[NDArray[Any]], names: tuple[str, ...] = ()) -> pa.Array:
+def _listed(arrays: list[Array], names: tuple[str, ...] = ()) -> pa.Array:
     """Each person's entries as a list, or null. With `names`, entries are positions in it."""
-    entries = np.stack(slots, axis=1)
+    entries = np.stack(arrays, axis=1)
     given = ~np.isnan(entries)
     values = pa.array(entries[given].astype(int))
     counts = given.sum(axis=1)
@@ -63,27 +61,27 @@ def _listed(slots: list[NDArray[Any]], names: tuple[str, ...] = ()) -> pa.Array:
     )
 
 
-def _only(where: Any, values: Any) -> NDArray[Any]:
+def _only(where: ArrayLike, values: ArrayLike) -> Array:
     return np.where(where, values, np.nan)
 
 
-def _answer(rng: np.random.Generator, values: NDArray[Any]) -> pa.Array:
+def _answer(rng: np.random.Generator, values: Array) -> pa.Array:
     return column(np.where(np.isnan(values), rng.choice(_NO_ANSWER, len(values)), values), "int64")
 
 
 def _medication(rng: np.random.Generator, seen: Columns, instance: int) -> Fields:
     size, male = len(seen["id"]), seen["male"]
     unknown = np.isnan(seen["bp_medication"])
-    slots = [
+    arrays = [
         _only(seen["lipid_medication"] == 1, 1),
         _only(seen["bp_medication"] == 1, 2),
         _only(~unknown & (seen["diabetes"] == 1) & (rng.random(size) < 0.2), 3),
         _only(~unknown & ~male & (rng.random(size) < 0.08), rng.choice((4, 5), size)),
     ]
     otherwise = np.where(unknown, rng.choice(_NO_ANSWER, size), _NONE_OF_THESE)
-    slots.append(_only(np.isnan(slots).all(axis=0), otherwise))
+    arrays.append(_only(np.isnan(arrays).all(axis=0), otherwise))
     return {
-        f"p{field}_i{instance}": _listed([_only(asked, slot) for slot in slots])
+        f"p{field}_i{instance}": _listed([_only(asked, each) for each in arrays])
         for field, asked in ((6177, male), (6153, ~male))
     }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liverfat.simulate.traits import Columns
+from liverfat.simulate.traits import Array, Columns
 
 DECIMALS = {
     "attenuation": 2,
@@ -19,7 +19,7 @@ _REFERRED = np.array([0.038, 0.113, 0.75, 1])
 _WITHOUT_MRI = 0.1
 
 
-def scan(rng: np.random.Generator, true: Columns, imaged: np.ndarray) -> Columns:
+def scan(rng: np.random.Generator, true: Columns, imaged: Array) -> Columns:
     """Each measurement for everyone: NaN for those who were not referred."""
     chance = _REFERRED[np.digitize(true["pdff"], _GRADE_CUTS)] * np.where(imaged, 1, _WITHOUT_MRI)
     referred = rng.random(len(chance)) < chance
