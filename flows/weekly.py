@@ -1,6 +1,7 @@
 """A flow of your own, built from liverfat's: withdraw, refresh, and tell someone if either fails.
 
-Copy this file and add your own steps. Save a notification block under the name in ALERTS, then:
+Copy this file and add your own steps. Make the store with a first `liverfat refresh`, because a
+withdrawal fails if the store is missing. Save a notification block under the name in ALERTS. Then:
 
     python flows/weekly.py cohort.toml                       # once
     python flows/weekly.py cohort.toml --cron "0 3 * * 1"    # on a schedule, until stopped

@@ -1,5 +1,7 @@
 """The manual's examples run as written, and its links and tables are current."""
 
+import configparser
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -40,6 +42,37 @@ def test_settings_and_links_are_valid(page):
             titles = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
             assert heading.removesuffix("-1") in anchors, heading
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_paths_and_python_names_exist(page):
+    text = page.read_text()
+    folders = r"(?<![\w/.-])(?:src|tests|docs|flows|infra|benchmarks|\.ci)/[\w./*-]*"
+    for path in re.findall(rf"{folders}|(?<=`)[\w/]+\.py(?=`)", text):
+        places = ROOT, ROOT / "src/liverfat"
+        assert any(list(place.glob(path.rstrip("./"))) for place in places), path
+    names = re.findall(r"(?<![\w/.-])liverfat(?:\.\w+)+", text)
+    for module, imported in re.findall(r"from (liverfat[\w.]*) import ([\w, ]+)", text):
+        names += [f"{module}.{name}" for name in imported.split(", ")]
+    for name in names:
+        assert pkgutil.resolve_name(name) is not None
+
+
+def test_the_names_in_the_manual_of_version_0_2_still_work():
+    names = """score train evaluate read_scores save_model map_reference InputError FliPlusFeatures
+        FliPlusRegressor MARSRegressor CompoundRegressor simulate.people config.load flows.refresh
+        flows.rescore flows.withdraw"""
+    for name in names.split():
+        assert callable(pkgutil.resolve_name(f"liverfat.{name}")), name
+
+
+def test_the_architecture_page_lists_the_layers_that_are_checked():
+    contracts = configparser.ConfigParser()
+    contracts.read(ROOT / ".importlinter")
+    checked = contracts["importlinter:contract:layers"]["layers"].strip().splitlines()
+    section = (ROOT / "docs/architecture.md").read_text().split("## Layers")[1].split("\n## ")[0]
+    listed = [re.findall(r"\w+", cell) for cell in re.findall(r"^\| (`.*?) \|", section, re.M)]
+    assert listed == [re.findall(r"\w+", line) for line in reversed(checked)]
 
 
 def test_the_table_of_variables_is_current():

@@ -77,7 +77,7 @@ class Server:
         nodes = dict(found["nodes"])
         names = {key: re.sub(r"-\w{3}$| / .*", "", node["label"]) for key, node in nodes.items()}
         return {
-            names[key]: [names[p["id"]] for p in node["parents"]] for key, node in nodes.items()
+            names[key]: {names[p["id"]] for p in node["parents"]} for key, node in nodes.items()
         }
 
     def database(self):
@@ -129,9 +129,9 @@ def test_a_run_from_python_shows_its_stages_in_order(server, bank):
     bank.put(7, people(50).set_column(0, ID, [range(FIRST_ID + 5000, FIRST_ID + 5050)]))
     assert "Release r2 has" in server.run("python", ROOT / "flows/run.py", bank.file)
     (run,) = server.runs_of(bank.file)
-    stages = ["withdraw", "check", "read", "score", "compare", "summarise", "publish"]
-    expected = {"all stages of refresh": [], "withdraw": []}
-    expected |= {later: [earlier] for earlier, later in pairwise(stages)}
+    stages = ["withdraw", "check", "train", "read", "score", "compare", "summarise", "publish"]
+    expected = {"all stages of refresh": set(), "withdraw": set()}
+    expected |= {later: {earlier} for earlier, later in pairwise(stages)}
     eventually(lambda: "publish" in server.graph(run), 30)  # The server lags behind the run.
     assert server.graph(run) == expected
 
@@ -163,12 +163,14 @@ CustomWebhookNotificationBlock(
 
 
 def test_a_users_own_flow_withdraws_refreshes_and_notifies_on_failure(server, bank, alerts):
+    bank.refresh()
     bank.list_withdrawn([FIRST_ID])
     weekly = "python", ROOT / "flows/weekly.py", bank.file
     server.run(*weekly)
     assert len(bank.scores()) == 1199 and alerts == []
     run = min(server.runs_of(bank.file), key=lambda run: run["start_time"])
-    assert server.graph(run) == {"liverfat-withdraw": [], "liverfat-refresh": ["liverfat-withdraw"]}
+    order = {"liverfat-withdraw": set(), "liverfat-refresh": {"liverfat-withdraw"}}
+    assert server.graph(run) == order
 
     bank.list_withdrawn([FIRST_ID, FIRST_ID + 1])
     Path(bank.root, "export/part-001.parquet").write_bytes(b"PAR1")
