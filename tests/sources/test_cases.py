@@ -69,7 +69,7 @@ def test_a_few_extreme_people_are_not_a_wrong_unit(bench):
     assert None not in bench.scores(bench.write("a.parquet", people(3, ggt=[2, 3, 30])))["fli"]
 
 
-def test_one_part_in_another_unit_is_refused(bench):
+def test_one_file_in_another_unit_is_refused(bench):
     bench.write("in/a.parquet", people(500))
     bench.write("in/b.parquet", people(20, start=501, triglycerides_mmol_l=90.0))
     assert "b.parquet" in bench.refusal("in")
@@ -138,15 +138,15 @@ def test_a_run_that_scores_nobody_fails(bench):
     )
 
 
-def test_empty_and_all_null_parts_change_nothing(bench):
-    parts = [
+def test_empty_and_all_null_files_change_nothing(bench):
+    tables = [
         people(3, ggt=pa.nulls(3), sex=pa.nulls(3)),
         people(3, sex="male").slice(0, 0),
         people(3, start=4, sex="female"),
     ]
-    for number, part in enumerate(parts):
-        bench.write(f"in/{number}.parquet", part)
-    bench.write("whole.parquet", pa.concat_tables(parts, promote_options="default"))
+    for number, table in enumerate(tables):
+        bench.write(f"in/{number}.parquet", table)
+    bench.write("whole.parquet", pa.concat_tables(tables, promote_options="default"))
     assert bench.table("in").equals(bench.table("whole.parquet"))
     assert bench.scores("in")["lap"] == [None] * 3 + [51.0] * 3
 
@@ -239,7 +239,7 @@ def test_a_withdrawal_list_that_could_miss_someone_is_refused(bench, listed):
     )
 
 
-def test_a_rerun_leaves_no_stale_parts(bench):
+def test_a_rerun_leaves_no_stale_files(bench):
     for number in range(3):
         bench.write(f"in/{number}.parquet", people(2, start=2 * number))
     assert bench.run("score", "in", "-o", "out") == 0

@@ -16,12 +16,12 @@ def assert_scored(bench, count, *arguments):
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_any_format_in_any_compression(bench, kind):
-    def part(number):
+    def content(number):
         return FORMATS[kind](people(2, start=2 * number + 1))
 
     for number, (suffix, pack) in enumerate(PACKERS.items()):
-        bench.write(f"in/{number}.{kind}.{suffix.upper()}", pack(part(number)))
-    members = {f"a/4.{kind}": part(4), f"5.{kind}.gz": PACKERS["gz"](part(5))}
+        bench.write(f"in/{number}.{kind}.{suffix.upper()}", pack(content(number)))
+    members = {f"a/4.{kind}": content(4), f"5.{kind}.gz": PACKERS["gz"](content(5))}
     bench.write("in/more.zip", zipped(members | {"__MACOSX/._4.csv": "x", "guide.pdf": "x"}))
     assert_scored(bench, 12, "in")
     assert "more.zip/guide.pdf" in bench.err

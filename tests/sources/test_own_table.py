@@ -94,7 +94,7 @@ def test_a_unit_that_liverfat_lacks_is_not_filled_in(bench):
     assert "does not state its unit" in bench.refusal(pasted)
 
 
-def test_a_variable_renamed_between_parts(bench):
+def test_a_variable_renamed_between_files(bench):
     bench.write("in/1.parquet", people(2, ggt=None, Gamma=30))
     bench.write("in/2.parquet", people(2, start=3))
     assert "2.parquet lacks the column" in bench.refusal("in", "--set", "columns.ggt=Gamma")

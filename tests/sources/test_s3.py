@@ -11,13 +11,13 @@ from liverfat import storage
 from liverfat.sources.formats import text
 
 
-def test_parts_in_several_formats_from_and_to_a_bucket(bench, bucket, monkeypatch):  # noqa: F811
+def test_files_in_several_formats_from_and_to_a_bucket(bench, bucket, monkeypatch):  # noqa: F811
     monkeypatch.setattr(text, "_SPLIT_BYTES", 200)
-    parts = [people(20, start=20 * n, ggt=30 + n) for n in range(4)]
-    bench.write("in/a.parquet", parts[0])
-    bench.write("in/b.csv", parts[1].to_pandas().to_csv(index=False))
-    bench.write("in/c.CSV.gz", gzip.compress(parts[2].to_pandas().to_csv(index=False).encode()))
-    parts[3].to_pandas().to_excel("in/d.xlsx", index=False)
+    files = [people(20, start=20 * n, ggt=30 + n) for n in range(4)]
+    bench.write("in/a.parquet", files[0])
+    bench.write("in/b.csv", files[1].to_pandas().to_csv(index=False))
+    bench.write("in/c.CSV.gz", gzip.compress(files[2].to_pandas().to_csv(index=False).encode()))
+    files[3].to_pandas().to_excel("in/d.xlsx", index=False)
     more = [as_parquet(people(20, start=80)), as_transport(people(20, start=100))]
     bench.write("in/e.zip", zipped({"e.parquet": more[0]}))
     bench.write("in/f.xpt.xz", PACKERS["xz"](more[1]))

@@ -1,4 +1,4 @@
-"""Parts, joins and sub-cohorts."""
+"""Tables of several files, joins and sub-cohorts."""
 
 import tempfile
 from pathlib import Path
@@ -17,7 +17,7 @@ from liverfat.sources.identity.ids import buckets_of
 from liverfat.sources.layout import survey
 
 
-def test_a_later_part_may_add_or_lack_a_column(bench):
+def test_a_later_file_may_add_or_lack_a_column(bench):
     bench.write("in/1.parquet", people(1))
     bench.write("in/2.csv", people(1, start=2, sex="male").to_pandas().to_csv(index=False))
     bench.write("in/3.parquet", people(1, start=3, ggt=None, sex="male"))

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_DTYPES = {pa.from_numpy_dtype(each): each for each in map(np.dtype, "bhiqBHIQefd")}
+_NUMBER_TYPES = map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+_DTYPES = {pa.from_numpy_dtype(each): each for each in _NUMBER_TYPES}
 
 
 def _bits(mask: NDArray[np.bool_]) -> pa.Buffer:
@@ -43,6 +44,16 @@ def known(array: pa.Array) -> NDArray[np.bool_]:
     if array.null_count in (0, len(array)):
         return np.full(len(array), not array.null_count)
     return _unpack(array.buffers()[0], array)
+
+
+def is_in(array: pa.Array, others: pa.Array | list[str]) -> NDArray[np.bool_]:
+    import pyarrow.compute as pc
+
+    return to_numpy(pc.is_in(array, texts(others) if isinstance(others, list) else others))
+
+
+def select(array: pa.Array, mask: NDArray[np.bool_]) -> pa.Array:
+    return array.filter(to_arrow(mask))
 
 
 def texts(words: Sequence[str]) -> pa.Array:

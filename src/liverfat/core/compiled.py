@@ -11,7 +11,7 @@ import numpy as np
 
 Arguments = ParamSpec("Arguments")
 
-# Python takes under a second over this many steps. Compiling takes several seconds.
+# Plain Python runs this many steps in under a second. Compiling takes several seconds.
 INTERPRETED_STEPS = 70_000
 _LOCK = threading.Lock()
 

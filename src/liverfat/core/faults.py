@@ -15,7 +15,7 @@ class Unreachable(InputError):
 
 
 class Fault(Exception):
-    """An unexpected error, told by its type and place. Its own text may quote the data."""
+    """An unexpected error, given by its type and place only, as its text may quote the data."""
 
 
 def check_platform() -> None:
@@ -27,9 +27,9 @@ def check_platform() -> None:
 def may_pass(error: object) -> bool:
     """Whether the same run might succeed in a minute."""
     lasting = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EPERM, errno.EROFS)
-    return isinstance(error, Unreachable) or (
-        isinstance(error, OSError) and error.errno not in lasting
-    )
+    if isinstance(error, OSError):
+        return error.errno not in lasting
+    return isinstance(error, Unreachable)
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def without_values() -> Iterator[None]:
     try:
         raise safe from None
     finally:
-        safe.__context__ = None  # Pickling would carry it, even suppressed.
+        safe.__context__ = None  # Pickling would carry the original error, even if suppressed.
 
 
 def _retold(error: Exception) -> Exception:

@@ -43,6 +43,11 @@ class Reading(NamedTuple):
     def missing(cls, rows: int) -> Self:
         return cls(np.full(rows, np.nan), np.full(rows, Problem.MISSING, np.uint8))
 
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """Values whose only problem is that NaN is missing."""
+        return cls(values, np.isnan(values).view(np.uint8))  # True is 1, which is MISSING.
+
 
 class Labels(NamedTuple):
     """A column of categories: positions in `names`, with -1 for none."""

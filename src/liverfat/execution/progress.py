@@ -12,5 +12,5 @@ def progress(label: str, total: int) -> Iterator[Callable[[], object]]:
         return
     from tqdm import tqdm
 
-    with tqdm(desc=label, total=total, unit="part", leave=False) as bar:
+    with tqdm(desc=label, total=total, unit="task", leave=False) as bar:
         yield bar.update

@@ -1,4 +1,4 @@
-"""How the layers below `cluster` ask for parallel work."""
+"""How other layers ask for parallel work, without knowing where it runs."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar

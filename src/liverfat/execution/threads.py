@@ -23,16 +23,17 @@ def on_threads(
         with writers.task_of(job):
             return work(item)
 
-    if len(items) <= (threads or _cores()):
-        # With a thread for each there is nothing to schedule, nor need to wait for Dask's import.
+    # Only Dask can tell how many cores a container may use, so no more than four are assumed.
+    if len(items) <= (threads or min(os.cpu_count() or 1, 4)):
+        # With a thread for each item there is nothing to schedule, so Dask is not even imported.
         with _pool(len(items), job) as pool:
             return list(pool.map(task, items))
     from dask.system import CPU_COUNT
     from dask.threaded import get
 
-    graph = {("part", at): (partial(task, item),) for at, item in enumerate(items)}
+    graph = {("task", at): (partial(task, item),) for at, item in enumerate(items)}
     with progress(label, len(items)) as tick, _pool(threads or CPU_COUNT, job) as pool:
-        after_each = (None, None, None, lambda *_: tick(), None)
+        after_each = (None, None, None, lambda *_: tick(), None)  # The fourth hook follows a task.
         return list(get(graph, list(graph), pool=pool, callbacks=[after_each]))
 
 
@@ -46,8 +47,3 @@ def _pool(threads: int, job: str) -> Iterator[ThreadPoolExecutor]:
             with uninterrupted():
                 writers.abandon(job)
             raise
-
-
-def _cores() -> int:
-    """Up to four. A container may allow fewer than it shows, and only Dask can tell."""
-    return min(os.cpu_count() or 1, 4)

@@ -38,7 +38,7 @@ class Watch:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """It has its own thread, because a request that involves a frozen worker blocks."""
+        """Watch from another thread, because a request that involves a frozen worker blocks."""
         threading.Thread(target=self._keep_looking, daemon=True).start()
         try:
             yield
@@ -65,7 +65,7 @@ class Watch:
 
     def _keep_looking(self) -> None:
         while not self._ended.is_set() and self.client.status == "running":
-            with suppress(OSError, CancelledError, RuntimeError):  # `check` reports a lasting one.
+            with suppress(OSError, CancelledError, RuntimeError):  # `check` reports lasting faults.
                 self._look()
             self._ended.wait(_ASK_SECONDS)
 

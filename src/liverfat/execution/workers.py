@@ -108,7 +108,7 @@ def _check_workers(watch: Watch, reach: Sequence[str]) -> None:
         except errors.InputError as error:
             return str(error)
 
-    # A task, because an adaptive cluster starts no worker until it has one.
+    # This is a task, because an adaptive cluster starts no worker until it has one.
     first = watch.client.submit(version, pure=False)
     with _stopping(watch, [first]):
         _gather(watch, [first], "")
@@ -151,7 +151,7 @@ def _other_version(worker: str, found: str, wanted: str) -> str:
 
 
 def _task(item: Item, work: Callable[[Item], Result], job: str, version: str) -> Result:
-    if version != __version__:  # It joined after the check.
+    if version != __version__:  # This worker joined after the versions were checked.
         raise InputError(_other_version("A worker", f"liverfat {__version__}", version))
     with without_values(), writers.task_of(job):  # Workers log what their tasks raise.
         return work(item)
@@ -208,7 +208,8 @@ def _stopping(watch: Watch, futures: "list[Future[Result]]") -> Iterator[None]:
         yield
     except BaseException as error:
         client = watch.client
-        if connected := client.status == "running":
+        is_connected = client.status == "running"
+        if is_connected:
             with suppress(OSError):
                 client.sync(client.cancel, futures, callback_timeout=_CANCEL_SECONDS)
         if isinstance(error, KilledWorker):
@@ -217,6 +218,6 @@ def _stopping(watch: Watch, futures: "list[Future[Result]]") -> Iterator[None]:
                 "`partition_rows`."
             ) from None
         is_signal = not isinstance(error, Exception)
-        if isinstance(error, CancelledError | CommClosedError) or not (connected or is_signal):
+        if isinstance(error, CancelledError | CommClosedError) or not (is_connected or is_signal):
             raise Unreachable("The Dask scheduler went away. Start it and run again.") from None
         raise

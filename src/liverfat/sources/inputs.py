@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 from liverfat import storage
 from liverfat.core.errors import InputError
@@ -23,11 +22,6 @@ _IN_STORE = re.compile(
 _MOST_NAMED = 10
 
 
-class Listing(NamedTuple):
-    tables: list[File]
-    passed_over: list[File]
-
-
 def id_column_names(settings: Settings) -> set[str]:
     """What the ID column may be called, squashed, before the headers have chosen a profile."""
     names = [settings.profile] if settings.profile else profile.bundled()
@@ -42,7 +36,8 @@ def _is_in_store(file: File, store: str | None) -> bool:
     return _IN_STORE.fullmatch("/".join(below)) is not None
 
 
-def _list(settings: Settings, id_names: Collection[str]) -> Listing:
+def _list(settings: Settings, id_names: Collection[str]) -> tuple[list[File], list[File]]:
+    """The files that hold tables, and those that are passed over."""
     if not settings.inputs:
         raise InputError('The cohort file names no data. Add inputs = ["..."] to it.')
     lists = [file.url for each in settings.withdrawals for file in files.find(each)]
@@ -66,12 +61,12 @@ def _list(settings: Settings, id_names: Collection[str]) -> Listing:
             raise files.nothing_at(pattern)
         tables |= {file.url: file for file in found if file.url not in noted}
         others |= noted
-    return Listing(list(tables.values()), [others[url] for url in others if url not in tables])
+    return list(tables.values()), [others[url] for url in others if url not in tables]
 
 
 def input_files(settings: Settings) -> list[File]:
     """The files in storage that hold the cohort's tables."""
-    tables = _list(settings, id_column_names(settings)).tables
+    tables, _ = _list(settings, id_column_names(settings))
     return list(dict.fromkeys(map(compression.stored, tables)))
 
 

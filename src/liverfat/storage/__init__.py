@@ -78,11 +78,6 @@ def children(url: str) -> list[str]:
     return sorted(_at(url).children(url))
 
 
-def size(url: str) -> int:
-    with open_read(url) as file:
-        return int(file.size())
-
-
 def read_bytes(url: str, start: int = 0, end: int | None = None) -> bytes:
     with open_read(url) as file:
         data: bytes = file.read_at((file.size() if end is None else end) - start, start)
@@ -105,7 +100,7 @@ def write_bytes(url: str, data: bytes) -> None:
 
 
 def create(url: str, data: bytes) -> bool:
-    """Write a file durably unless there is one, and say whether we did. One of many racers does.
+    """Write a file durably if it does not exist, and say whether we did. In a race, one wins.
 
     `data` must be unique to its writer, who may have to read it back to learn who won.
     """
@@ -113,7 +108,7 @@ def create(url: str, data: bytes) -> bool:
 
 
 def check_writable(url: str) -> None:
-    """Create a probe at this URL, and refuse a place where `create` could not keep its promise."""
+    """Write a probe file at this URL, and refuse a place where two writers could both `create`."""
     _at(url).check_writable(url)
 
 
@@ -133,7 +128,7 @@ def remove(url: str) -> None:
 
 
 def erase_versions(url: str, unwanted: Callable[[str], bool]) -> None:
-    """Delete what a bucket keeps out of sight under the `unwanted` names inside a folder."""
+    """Delete S3's old versions and unfinished uploads of the `unwanted` names in a folder."""
     _at(url).erase_versions(url, unwanted)
 
 

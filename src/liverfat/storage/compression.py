@@ -51,14 +51,17 @@ def unpacked_name(file: File) -> PurePosixPath:
     return name.with_suffix("") if _codec(file) else name
 
 
+def is_system_error(error: Exception) -> bool:
+    """Whether a disk or a network failed. Bad bytes raise a plain OSError, with no number."""
+    return isinstance(error, OSError) and (bool(error.errno) or type(error) is not OSError)
+
+
 @contextmanager
 def _refusing_damage(file: File, codec: str | None) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        # Bad bytes give an OSError with no number. A disk or a network gives a number or a class.
-        is_ours = not isinstance(error, OSError) or (type(error) is OSError and not error.errno)
-        if not is_ours:
+        if is_system_error(error):
             raise
         raise InputError(
             f"{file.url} is damaged, cut short, locked or not {codec or 'zip'}. Copy it again, or "

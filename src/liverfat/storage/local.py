@@ -121,7 +121,7 @@ def remove(path: str) -> None:
     if os.path.islink(path) or not os.path.isdir(path):
         Path(path).unlink(missing_ok=True)
         return
-    # Renamed first, so that a reader finds the whole folder or none of it.
+    # The folder is renamed first, so that a reader finds the whole folder or none of it.
     doomed = f"{path}.{uuid.uuid4().hex[:4]}"
     with suppress(FileNotFoundError):
         os.rename(path, doomed)

@@ -82,17 +82,12 @@ def open_write(url: str) -> Iterator[Writable]:
     except BaseException:
         with uninterrupted(), suppress(Exception):
             file.discard()
-        file.closed = True  # Or its finaliser would upload what there is.
+        file.closed = True  # Otherwise garbage collection would upload the unfinished file.
         raise
 
 
 def _put_if_absent(url: str, data: bytes) -> None:
     call("put_object", url, Key=split(url).key, Body=data, IfNoneMatch="*")
-
-
-def _content(url: str) -> bytes:
-    with explained(url):
-        return bytes(filesystem(url).cat_file(without_profile(url)))
 
 
 def create(url: str, data: bytes) -> bool:
@@ -102,7 +97,8 @@ def create(url: str, data: bytes) -> bool:
     except (InputError, OSError):
         if not _file(url):
             raise
-        return _content(url) == data
+        with explained(url):
+            return bytes(filesystem(url).cat_file(without_profile(url))) == data
     return True
 
 
@@ -125,5 +121,7 @@ def flush(url: str) -> None:
 
 
 def remove(url: str) -> None:
-    keys = [each["Key"] for each in _below(url)] or ([split(url).key] if _file(url) else [])
+    keys = [each["Key"] for each in _below(url)]
+    if not keys and _file(url):
+        keys = [split(url).key]
     delete(url, [{"Key": key} for key in keys])

@@ -79,7 +79,7 @@ def filesystem(url: str) -> "S3FileSystem":
         use_listings_cache=False,
         config_kwargs={"read_timeout": 30, "retries": {"mode": "standard", "max_attempts": 1}},
     )
-    connection.retries = 2  # Each holds two of botocore's tries. Longer outages are the flow's job.
+    connection.retries = 2  # botocore tries twice within each. The flow retries longer outages.
     return connection
 
 

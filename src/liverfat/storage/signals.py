@@ -63,9 +63,9 @@ def stopping_cleanly() -> Iterator[None]:
     finally:
         if _received and _received[0] in fatal:
             number = _received.pop()
-            if number != signal.SIGQUIT:  # It would dump core, with participants' data in it.
+            if number != signal.SIGQUIT:  # SIGQUIT would dump core, with participants' data in it.
                 signal.raise_signal(number)
-            raise Stopped(number)  # A container's first process outlives its own signal.
+            raise Stopped(number)  # The signal does not end a container's first process.
 
 
 def end_soon(number: int) -> None:

@@ -1,13 +1,12 @@
 """Reading a TOML file from any place."""
 
 import tomllib
-from typing import Any
 
 from liverfat import storage
 from liverfat.core.errors import InputError
 
 
-def read_toml(url: str) -> dict[str, Any]:
+def read_toml(url: str) -> dict[str, object]:
     try:
         return tomllib.loads(storage.read_bytes(url).decode("utf-8-sig"))
     except FileNotFoundError:

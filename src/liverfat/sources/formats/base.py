@@ -16,7 +16,7 @@ MAX_COLUMNS = 50_000
 BATCH_ROWS = 2**17
 SAMPLE_ROWS = 500
 TITLE_ROWS = 50
-_LETTER = re.compile(r"[^\W\d]")
+LETTER = re.compile(r"[^\W\d]")
 
 Columns = dict[int, pa.Array]
 
@@ -64,14 +64,15 @@ class Source:
 def header_row(rows: Iterable[Sequence[str]], id_names: Collection[str]) -> int | None:
     """The first row with an ID column and something beside it."""
     for number, row in enumerate(islice(rows, TITLE_ROWS)):
-        if sum(map(bool, row)) > 1 and any(squash(cell) in id_names for cell in row):
+        if sum(1 for cell in row if cell) > 1 and any(squash(cell) in id_names for cell in row):
             return number
     return None
 
 
 def wordiest_row(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
-    """The first row with the most different words, and how many: a header with no ID column."""
-    counts = [len(set(filter(_LETTER.search, row))) for row in islice(rows, TITLE_ROWS)] or [0]
+    """The first row with the most different words, and how many. It is the likeliest header."""
+    words = ({cell for cell in row if LETTER.search(cell)} for row in islice(rows, TITLE_ROWS))
+    counts = [len(each) for each in words] or [0]
     return counts.index(max(counts)), max(counts)
 
 

@@ -28,10 +28,7 @@ def _refusing_damage(file: File) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        # Arrow reports bad bytes as a bare OSError; a disk or network gives a number or class.
-        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
-            raise
-        if isinstance(error, MemoryError):
+        if compression.is_system_error(error) or isinstance(error, MemoryError):
             raise
         raise InputError(
             f"{file.url} is damaged, cut short or not Parquet. Copy or export it again."
@@ -66,7 +63,9 @@ class Parquet(Source):
 
     def column_type(self, position: int) -> pa.DataType:
         if (value := self.hive.get(self.names[position])) is not None:
-            return pa.int64() if value.isdigit() else pa.string() if value else pa.null()
+            if not value:
+                return pa.null()
+            return pa.int64() if value.isdigit() else pa.string()
         return _footer(self.file)[1].field(position).type
 
     def splits(self, rows: int) -> list[Split]:
@@ -87,7 +86,8 @@ class Parquet(Source):
         footer, schema = _footer(self.file)
         stored = [at for at in positions if at < len(schema)]
         is_flat = footer.num_columns == len(schema)
-        leaves = [0, *accumulate([1] * len(schema) if is_flat else map(_leaf_count, schema.types))]
+        widths = [1] * len(schema) if is_flat else map(_leaf_count, schema.types)
+        leaves = [0, *accumulate(widths)]  # Where each column starts among Parquet's own.
         text = (pa.string(), pa.large_string())
         words = [leaves[at] for at in stored if at != ids and schema.field(at).type in text]
         groups = range(split.start, split.stop)
@@ -102,14 +102,13 @@ class Parquet(Source):
                 buffer_size=2**20 if streamed else 0,
             )
             chosen = [leaf for at in stored for leaf in range(leaves[at], leaves[at + 1])]
-            rows = ceil(split.rows / ceil(split.rows / BATCH_ROWS))  # Even, with no small last one.
+            rows = ceil(split.rows / ceil(split.rows / BATCH_ROWS))  # Batches of equal size.
             for batch in reader.iter_batches(rows, groups, chosen, use_threads=False):
-                first = np.zeros(len(batch), np.int32)
-                yield dict(zip(stored, batch.columns, strict=True)) | {
-                    at: arrays.labels(first, [self.hive[self.names[at]]])
-                    for at in positions
-                    if at >= len(schema)
-                }
+                columns = dict(zip(stored, batch.columns, strict=True))
+                for at in set(positions) - set(stored):
+                    zeros = np.zeros(len(batch), np.int32)
+                    columns[at] = arrays.labels(zeros, [self.hive[self.names[at]]])
+                yield columns
 
 
 def _is_delta(footer: pq.FileMetaData, groups: range, leaf: int) -> bool:

@@ -12,16 +12,8 @@ import pyarrow as pa
 
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
-from liverfat.sources.formats.base import (
-    BATCH_ROWS,
-    SAMPLE_ROWS,
-    Columns,
-    Source,
-    Split,
-    batches_of,
-    header_row,
-    wordiest_row,
-)
+from liverfat.sources.formats import base
+from liverfat.sources.formats.base import BATCH_ROWS, SAMPLE_ROWS, Columns, Source, Split
 from liverfat.storage import File, compression
 from liverfat.storage.compression import MAX_UNPACKED_BYTES
 
@@ -44,7 +36,7 @@ def cell_text(cell: object) -> str:
 
 
 def rows_of(sheet: "CalamineSheet") -> Iterator[Sequence[object]]:
-    """A sheet's rows from its very first. By default an error would pass for a blank."""
+    """A sheet's rows, with errors such as #REF! kept, since they would otherwise read as blank."""
     return sheet.iter_rows(preserve_errors=True)
 
 
@@ -98,8 +90,8 @@ class Workbook(Source):
         without_ids: list[Self] = []
         for name, sheet in filled_sheets(file, only):
             rows = [list(map(cell_text, row)) for row in islice(rows_of(sheet), SAMPLE_ROWS)]
-            found = header_row(rows, id_names)
-            above = wordiest_row(rows)[0] if found is None else found
+            found = base.header_row(rows, id_names)
+            above = base.wordiest_row(rows)[0] if found is None else found
             names, *sample = rows[above:]
             source = cls(file, tuple(names), sample, name, above + 1, sheet.height)
             (without_ids if found is None else tables).append(source)
@@ -168,4 +160,4 @@ class InMemory(Source):
 
     def read(self, split: Split, positions: Sequence[int], ids: int | None) -> Iterator[Columns]:
         columns = [self._column(at, slice(split.start, split.stop)) for at in positions]
-        return batches_of(pa.table(columns, list(map(str, positions))), positions)
+        return base.batches_of(pa.table(columns, list(map(str, positions))), positions)

@@ -7,23 +7,15 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from liverfat import storage
 from liverfat.core.errors import InputError
-from liverfat.sources.formats.base import (
-    BATCH_ROWS,
-    SAMPLE_ROWS,
-    Columns,
-    Source,
-    Split,
-    batches_of,
-    header_row,
-    wordiest_row,
-)
+from liverfat.sources.formats import base
+from liverfat.sources.formats.base import BATCH_ROWS, SAMPLE_ROWS, Columns, Source, Split
 from liverfat.storage import File, compression
 
 MAX_LINE_BYTES = 4 * 2**20
@@ -31,7 +23,7 @@ _SPLIT_BYTES = 32 * 2**20
 _SAMPLE_BYTES = 2**18
 DELIMITERS = ",;\t|"
 _PACKING_RATIO = 4  # Only for guessing how many rows there are.
-_ROW_NAME = re.compile(r'"\d+"')  # As R writes it, under no header.
+_ROW_NAME = re.compile(r'"\d+"')  # R writes row numbers like this, in a column with no name.
 
 
 class CannotSplit(Exception):
@@ -44,13 +36,14 @@ def decode(data: bytes, origin: str, encoding: str | None = None) -> tuple[str, 
 
     allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     # They are tried in turn, because UTF-8 with a hidden character scores worse than its garbling.
-    matches = (from_bytes(data, cp_isolation=[each], threshold=1.0).best() for each in allowed)
-    if (match := next((each for each in matches if each is not None), None)) is None:
-        raise InputError(
-            f"{origin} is not text in {' or '.join(allowed)}. Save it as UTF-8, or give its "
-            'encoding in a cohort file, as in encoding = "cp949".'
-        )
-    return str(match).lstrip("\ufeff"), match.encoding
+    for each in allowed:
+        match = from_bytes(data, cp_isolation=[each], threshold=1.0).best()
+        if match is not None:
+            return str(match).lstrip("\ufeff"), match.encoding
+    raise InputError(
+        f"{origin} is not text in {' or '.join(allowed)}. Save it as UTF-8, or give its "
+        'encoding in a cohort file, as in encoding = "cp949".'
+    )
 
 
 def _too_long(file: File) -> InputError:
@@ -69,7 +62,7 @@ def _head(file: File) -> bytes:
             if not more:
                 return head
             head += more
-    return head.rstrip(bytes(range(128, 256)))
+    return head.rstrip(bytes(range(128, 256)))  # The last character may have been cut in two.
 
 
 def first_lines(file: File, encoding: str | None) -> tuple[list[str], str]:
@@ -85,13 +78,15 @@ def first_lines(file: File, encoding: str | None) -> tuple[list[str], str]:
 def _delimiters(lines: Sequence[str]) -> list[str]:
     """The delimiters that some lines may have, commonest first. R's is a space by default."""
     text = "".join(lines)
-    return sorted(filter(text.count, DELIMITERS), key=text.count, reverse=True) or [" "]
+    present = [each for each in DELIMITERS if each in text]
+    return sorted(present, key=text.count, reverse=True) or [" "]
 
 
 def _id_header(lines: Sequence[str], id_names: Collection[str]) -> tuple[str, int] | None:
     """The delimiter under which some row has an ID column, and the rows above that one."""
     for delimiter in _delimiters(lines):
-        if (above := header_row(csv.reader(lines, delimiter=delimiter), id_names)) is not None:
+        above = base.header_row(csv.reader(lines, delimiter=delimiter), id_names)
+        if above is not None:
             return delimiter, above
     return None
 
@@ -101,7 +96,8 @@ def has_id_header(lines: Sequence[str], id_names: Collection[str]) -> bool:
     if not (found := _id_header(lines, id_names)):
         return False
     delimiter, above = found
-    header, *rows = filter(any, islice(csv.reader(lines, delimiter=delimiter), above, None))
+    from_header = islice(csv.reader(lines, delimiter=delimiter), above, None)
+    header, *rows = (row for row in from_header if any(row))
     numeric = (row for row in rows[:2] if any(cell[:1].isdigit() for cell in row))
     return any(len(row) - len(header) in (0, 1) for row in numeric)
 
@@ -109,7 +105,7 @@ def has_id_header(lines: Sequence[str], id_names: Collection[str]) -> bool:
 def _find_header(lines: Sequence[str], id_names: Collection[str]) -> tuple[str, int]:
     if found := _id_header(lines, id_names):
         return found
-    rows = {each: wordiest_row(csv.reader(lines, delimiter=each)) for each in _delimiters(lines)}
+    rows = {d: base.wordiest_row(csv.reader(lines, delimiter=d)) for d in _delimiters(lines)}
     delimiter = max(rows, key=lambda each: rows[each][1])
     return delimiter, rows[delimiter][0]
 
@@ -186,7 +182,7 @@ class Text(Source):
         from pyarrow import csv as arrow_csv
 
         chosen = list(map(str, positions))
-        options: dict[str, Any] = {
+        options = {
             "read_options": arrow_csv.ReadOptions(
                 use_threads=False,
                 block_size=MAX_LINE_BYTES,
@@ -216,14 +212,15 @@ class Text(Source):
                 for batch in arrow_csv.open_csv(stream, **options):
                     waiting.append(batch)
                     if sum(map(len, waiting)) >= BATCH_ROWS * 3 // 4:
-                        yield from batches_of(pa.Table.from_batches(waiting), positions)
+                        yield from base.batches_of(pa.Table.from_batches(waiting), positions)
                         waiting = []
                 if waiting:
-                    yield from batches_of(pa.Table.from_batches(waiting), positions)
+                    yield from base.batches_of(pa.Table.from_batches(waiting), positions)
             except (pa.ArrowInvalid, UnicodeError) as error:
                 raise (_unreadable(self.file, error) if is_whole else CannotSplit()) from None
 
-    def _ragged(self, row: Any) -> str:
+    def _ragged(self, row: "pa.csv.InvalidRow") -> str:
+        """A row with the wrong number of cells is passed over only if it is blank."""
         return "error" if row.text.strip(f' \t\x1a"{self.delimiter}') else "skip"
 
     def _lines(self, split: Split) -> memoryview:
@@ -234,10 +231,8 @@ class Text(Source):
         last = data.find(b"\n", split.stop - 1 - start) + 1
         if not last and start + len(data) == self.file.size:
             last = len(data)
-        if (
-            not last
-            or (split.start and not first)
-            or np.count_nonzero(np.frombuffer(data, np.uint8)[first:last] == ord('"')) % 2
-        ):
+        if not last or (split.start and not first):
+            raise CannotSplit
+        if np.count_nonzero(np.frombuffer(data, np.uint8)[first:last] == ord('"')) % 2:
             raise CannotSplit
         return memoryview(data)[first:last]

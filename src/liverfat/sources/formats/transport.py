@@ -1,6 +1,7 @@
 """SAS transport files of version 5 and 8, as SAS's technical paper TS-140 lays them out.
 
-pandas reads only version 5, turns zero into 5e-79, and miscounts the rows of a narrow file.
+pandas and pyreadstat both read a file that was cut short as if it held fewer people. pandas also
+turns zero into 5e-79, and pyreadstat takes padding with zeros for rows.
 """
 
 import struct
@@ -19,7 +20,7 @@ from liverfat.sources.formats.base import BATCH_ROWS, Columns, Source, Split
 from liverfat.sources.formats.text import decode
 from liverfat.storage import File, compression
 
-_CARD = 80  # The file is made of blocks of this many bytes.
+_CARD = 80  # The file is made of cards of this many bytes.
 _HEADER = b"HEADER RECORD*******"
 # Where the headers give the size and number of the column descriptions, and where those start.
 _DESCRIPTION_SIZE, _COLUMN_COUNT, _DESCRIPTIONS = slice(314, 318), slice(608, 618), 640
@@ -27,7 +28,7 @@ _DESCRIPTION_SIZE, _COLUMN_COUNT, _DESCRIPTIONS = slice(314, 318), slice(608, 61
 _DESCRIPTION = struct.Struct(">h2xh2x8s68xl32s")
 
 
-class _Column(NamedTuple):
+class _SasColumn(NamedTuple):
     name: bytes
     is_numeric: bool
     start: int
@@ -39,7 +40,7 @@ def _content(file: File) -> bytes:
         return bytes(stream.read())
 
 
-def _columns(data: bytes) -> list[_Column]:
+def _columns(data: bytes) -> list[_SasColumn]:
     is_version_8 = data.startswith(_HEADER + b"LIBV8")
     if not is_version_8 and not data.startswith(_HEADER + b"LIBRARY"):
         raise ValueError
@@ -50,8 +51,9 @@ def _columns(data: bytes) -> list[_Column]:
         )
         if kind not in (1, 2) or width < 1 or (kind == 1 and width > 8):
             raise ValueError
-        name = (is_version_8 and long_name.strip(b" \0")) or name.strip(b" \0")
-        columns.append(_Column(name, kind == 1, start, width))
+        if is_version_8 and long_name.strip(b" \0"):
+            name = long_name
+        columns.append(_SasColumn(name.strip(b" \0"), kind == 1, start, width))
     row_bytes = sum(each.width for each in columns)
     if any(not 0 <= each.start <= row_bytes - each.width for each in columns):
         raise ValueError
@@ -59,7 +61,7 @@ def _columns(data: bytes) -> list[_Column]:
 
 
 def _count_rows(body: bytes, row_bytes: int) -> int:
-    """The file does not count its rows. It pads the last block with blanks, or else with zeros."""
+    """The file does not count its rows. It pads the last card with blanks, or else with zeros."""
     if not body:
         return 0
     padding = b"\0" if body.endswith(b"\0") else b" "
@@ -83,7 +85,7 @@ def _numbers(cells: Bytes) -> Floats:
 
 @dataclass(frozen=True)
 class Transport(Source):
-    columns: tuple[_Column, ...]
+    columns: tuple[_SasColumn, ...]
     start: int
     rows: int
     encoding: str | None
@@ -94,7 +96,8 @@ class Transport(Source):
         try:
             columns = _columns(data)
             start = data.index(_HEADER + b"OBS") + _CARD
-            if _HEADER + b"MEMB" in (body := data[start:]):
+            body = data[start:]
+            if _HEADER + b"MEMB" in body:
                 raise InputError(f"{file.url} holds several data sets. Export each by itself.")
             if not columns:
                 raise InputError(f"{file.url} is empty. Export it again, or leave it out.")
@@ -115,7 +118,7 @@ class Transport(Source):
     def splits(self, rows: int) -> list[Split]:
         return [Split(0, 0, self.rows)]
 
-    def _decode(self, rows: Bytes, column: _Column) -> pa.Array:
+    def _decode(self, rows: Bytes, column: _SasColumn) -> pa.Array:
         cells = rows[:, column.start : column.start + column.width]
         if column.is_numeric:
             values = _numbers(cells)

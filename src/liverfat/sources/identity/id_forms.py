@@ -72,10 +72,10 @@ class Form:
     def _could_be_two(self, number: str) -> bool:
         """Whether a number that is longer than any ID may be IDs that have run together."""
         low, high = self.span or (0, 0)
-        cuts = (at for at in range(1, len(number)) if number[at] != "0")
-        return len(number) >= 2 * max(self.longest, _SHORTEST_JUDGED) or any(
-            low <= int(number[:at]) <= high and low <= int(number[at:]) <= high for at in cuts
-        )
+        halves = ((number[:at], number[at:]) for at in range(1, len(number)) if number[at] != "0")
+        if len(number) >= 2 * max(self.longest, _SHORTEST_JUDGED):
+            return True
+        return any(low <= int(a) <= high and low <= int(b) <= high for a, b in halves)
 
     def excludes(self, entries: pa.Array) -> Mask:
         """The entries that cannot be IDs of this form. A newcomer's may be one character longer."""
@@ -90,7 +90,7 @@ class Form:
         lengths = np.diff(ids.letters_of(entries)[0])
         is_long = ~excluded & (lengths > self.longest + 1) & (lengths >= 2 * self.shortest)
         if self.span:
-            long = entries.filter(arrays.to_arrow(is_long)).to_pylist()
+            long = arrays.select(entries, is_long).to_pylist()
             is_long[is_long] = [self._could_be_two(each.lstrip("+-")) for each in long]
         return excluded | is_long
 
@@ -125,8 +125,8 @@ def near_misses(unlisted: pa.Array, entries: pa.Array) -> tuple[set[str], set[st
         gists = set(map(_gist, others))
         numbers = {each.lstrip("0") for each in others if each.isdigit() and each[0] == "0"}
         chosen = pc.is_in(keys, skeletons.filter(likely))
-        pairs = zip(*(each.filter(chosen).to_pylist() for each in (entries, readings)), strict=True)
-        for entry, reading in pairs:
+        written, read = entries.filter(chosen).to_pylist(), readings.filter(chosen).to_pylist()
+        for entry, reading in zip(written, read, strict=True):
             if _gist(reading) in gists:
                 near.add(entry)
             if entry in numbers:

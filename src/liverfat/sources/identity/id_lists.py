@@ -13,7 +13,7 @@ from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, squash
 from liverfat.sources import files, notes
 from liverfat.sources.formats import format_of, open_source, sheets, text
-from liverfat.sources.formats.base import TITLE_ROWS, header_row
+from liverfat.sources.formats.base import LETTER, TITLE_ROWS, header_row
 from liverfat.sources.identity import ids
 from liverfat.sources.inputs import id_column_names
 from liverfat.sources.mapping.cells import token
@@ -33,7 +33,7 @@ _RIVAL_HEADER = re.compile(
 )
 _BARE_ID = re.compile(r"[A-Za-z0-9]{0,99}[0-9]")
 _DATE = re.compile(r"\b(19|20)\d\d-[01]\d-[0-3]\d\b")
-_LETTER, _DIGIT = re.compile(r"[^\W\d]"), re.compile(r"\d")
+_DIGIT = re.compile(r"\d")
 
 Row = tuple[int, list[str]]
 
@@ -100,7 +100,7 @@ class ListReader:
                 raise refusal(file, number, _OPEN_QUOTE) from None
 
     def _decode(self, data: bytes, file: File) -> str:
-        """A list comes from elsewhere, so the inputs' encoding is only its last resort."""
+        """A list is not exported with the inputs, so their encoding is tried last."""
         try:
             return text.decode(data, file.url)[0]
         except InputError:
@@ -120,7 +120,7 @@ class ListReader:
             yield from enumerate(rows, start=1)
 
     def _typed_rows(self, file: File) -> Iterator[Row]:
-        """The ID column of a format that names its columns apart from its rows."""
+        """The ID column of a Parquet or SAS file, whose header is not one of its rows."""
         source = open_source(file, self.settings, self.headers)
         splits = source.splits(MAX_LIST_LINES)
         _check_length(file, sum(split.rows for split in splits))
@@ -139,16 +139,15 @@ class ListReader:
 
     def _id_position(self, cells: list[str], refuse: Callable[[str], InputError]) -> int | None:
         """Where the IDs are, if this row is a header."""
-        names = [squash(cell) if _LETTER.search(cell) else "" for cell in cells]
+        names = [squash(cell) if LETTER.search(cell) else "" for cell in cells]
         known = {name for name in names if name in self.headers}
         # Beside a number, `ID` is more likely to be someone's initials or state.
         if not known or (known == {"id"} and any(map(_DIGIT.search, cells))):
             return None
-        found = [at for at, name in enumerate(names) if name in self.mapped] or [
-            at
-            for at, name in enumerate(names)
-            if name in self.headers or _RIVAL_HEADER.fullmatch(name)
-        ]
+        found = [at for at, name in enumerate(names) if name in self.mapped]
+        if not found:
+            rivals = {name for name in names if _RIVAL_HEADER.fullmatch(name)}
+            found = [at for at, name in enumerate(names) if name in known or name in rivals]
         if len(found) > 1:
             columns = " and ".join(str(at + 1) for at in found)
             raise refuse(
@@ -173,14 +172,14 @@ class ListReader:
                 is_first = False
                 continue
             cells = list(map(ids.unwrapped, row))
-            if not (filled := list(filter(None, cells))):
+            if not any(cells):
                 continue
             refuse = partial(refusal, file, line)
             # Lists that were pasted end to end have a header each.
             if (found := self._id_position(cells, refuse)) is not None:
                 header, position = cells, found
             else:
-                entry = _entry_of(cells, filled, header, position, refuse)
+                entry = _entry_of(cells, header, position, refuse)
                 yield Entry(line, entry, is_first and _is_heading(entry))
             is_first = False
 
@@ -197,13 +196,10 @@ _NO_ID = "the ID is blank, but the row is not. Fill in the ID, or remove the row
 
 
 def _entry_of(
-    cells: list[str],
-    filled: list[str],
-    header: list[str],
-    position: int,
-    refuse: Callable[[str], InputError],
+    cells: list[str], header: list[str], position: int, refuse: Callable[[str], InputError]
 ) -> str:
-    if sum(map(bool, header)) < 2:
+    if sum(1 for name in header if name) < 2:
+        filled = [cell for cell in cells if cell]
         if len(filled) > 1:
             raise refuse(_SEVERAL_COLUMNS)
         entry = filled[0]

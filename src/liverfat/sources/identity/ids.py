@@ -23,9 +23,9 @@ from liverfat.sources.mapping.cells import is_number
 PADDING = (
     " \t\r\n\x1a\xa0\xad\u2007\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u202f\u2060\u3000\ufeff"
 )
-_KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)'?""")  # Two ways to tell a spreadsheet so.
+_KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)'?""")  # Spreadsheets keep ="7" and '7 as text.
 _POINT_ZERO = r"^(-?\d+)[.,]0+$"
-# `1e3` and `12E4` are not among these, because no program writes a number so and codes look so.
+# `1e3` and `12E4` are not among these, because they are more likely codes than numbers.
 _SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+\d{1,3}|\d[.,]\d+[eE]\d{1,3}"
 # R and Java choose these spellings only when they lose no digit.
 _EXACT = re.compile(r"\d([.,]\d{1,4})?e\+\d\d|\d\.\d+E\d")
@@ -70,7 +70,9 @@ def _respelled(cell: str) -> str:
     cell = unwrapped(cell)
     if cell.isdecimal():
         return unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wider digits.
-    return (re.fullmatch(_SCIENTIFIC, cell) and _in_full(cell)) or cell
+    if re.fullmatch(_SCIENTIFIC, cell):
+        return _in_full(cell) or cell
+    return cell
 
 
 def letters_of(text: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
@@ -92,7 +94,7 @@ def plain(text: pa.Array, url: str | None = None) -> pa.Array:
 
     Given the `url` that they come from, it refuses any that is unclear.
     """
-    # Any other spelling has a dot, a byte below the hyphen, or one that is negative if signed.
+    # Other spellings have a dot, or a byte that sorts below "-". As int8, all non-ASCII bytes do.
     letters = letters_of(text)[1].view(np.int8)
     if letters.min(initial=127) >= ord("-") and not (letters == ord(".")).any():
         return text
@@ -100,7 +102,7 @@ def plain(text: pa.Array, url: str | None = None) -> pa.Array:
 
     text = pc.utf8_trim(text, PADDING)
     is_odd = matching(text, _NOT_PLAIN)
-    odd = [_respelled(cell) for cell in text.filter(arrays.to_arrow(is_odd)).to_pylist()]
+    odd = [_respelled(cell) for cell in arrays.select(text, is_odd).to_pylist()]
     if url and any(map(is_unclear, odd)):
         raise InputError(f"Among the IDs of {url} is {UNCLEAR}")
     text = pc.replace_with_mask(text, arrays.to_arrow(is_odd), arrays.texts(odd))
@@ -165,5 +167,5 @@ def _read_as_digits(offsets: NDArray[np.int32], letters: Bytes, keys: NDArray[np
     for row in range(len(keys)):
         key = np.uint64(0)
         for at in range(offsets[row], offsets[row + 1]):
-            key = key * np.uint64(10) + np.uint64(letters[at]) - np.uint64(48)
+            key = key * np.uint64(10) + np.uint64(letters[at]) - np.uint64(48)  # ASCII's "0".
         keys[row] = key

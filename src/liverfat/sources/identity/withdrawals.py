@@ -88,8 +88,9 @@ def like(listed: pa.Array, id_type: pa.DataType) -> pa.Array:
     if id_type != pa.int64():
         return _meanings(listed)
     text = _without_zeros(_meanings(listed))
-    short = text.filter(arrays.to_arrow(spelling.matching(text, r"^-?\d{1,18}$")))
-    long = map(int, text.filter(arrays.to_arrow(spelling.matching(text, r"^-?\d{19}$"))).tolist())
+    short = arrays.select(text, spelling.matching(text, r"^-?\d{1,18}$"))
+    # Only some numbers of 19 digits fit in 64 bits.
+    long = map(int, arrays.select(text, spelling.matching(text, r"^-?\d{19}$")).to_pylist())
     fitting = np.array([each for each in long if -(2**63) <= each < 2**63], np.int64)
     return pa.concat_arrays([short.cast(pa.int64()), arrays.to_arrow(fitting)])
 
@@ -99,15 +100,9 @@ def _plain(ids: pa.Array) -> pa.Array:
     return ids if ids.type == pa.int64() else spelling.plain(ids.cast(pa.string()))
 
 
-def _is_in(some: pa.Array, others: pa.Array) -> Mask:
-    import pyarrow.compute as pc
-
-    return arrays.to_numpy(pc.is_in(some, others))
-
-
 def is_listed(ids: pa.Array, listed: pa.Array) -> Mask:
     ids = _plain(ids)
-    return _is_in(ids, like(listed, ids.type))
+    return arrays.is_in(ids, like(listed, ids.type))
 
 
 def look(ids: pa.Array, listed: pa.Array) -> Sighting:
@@ -116,52 +111,49 @@ def look(ids: pa.Array, listed: pa.Array) -> Sighting:
         return Sighting([], None)
     ids = _plain(ids)
     chosen = is_listed(ids, listed)
-    found = ids.filter(arrays.to_arrow(chosen)).cast(pa.string()).to_pylist()
+    found = arrays.select(ids, chosen).cast(pa.string()).to_pylist()
     if ids.type == pa.int64():
         return Sighting(found, Form.of(ids))
-    near, unpadded = near_misses(ids.filter(arrays.to_arrow(~chosen)), _meanings(listed))
+    near, unpadded = near_misses(arrays.select(ids, ~chosen), _meanings(listed))
     return Sighting(found, Form.of(ids), frozenset(near), frozenset(unpadded))
 
 
 def account(
-    groups: Iterable[Iterable[Sighting]], listed: pa.Array, urls: Sequence[str], settings: Settings
+    cohorts: Iterable[Iterable[Sighting]], listed: pa.Array, urls: Sequence[str], settings: Settings
 ) -> Account:
     """Count the listed people who were found, and refuse any entry that may have missed someone.
 
-    Each group is one whole cohort, such as a release. `listed` was read from `urls`.
+    `cohorts` has the sightings of each cohort or release. `listed` was read from `urls`.
     """
     meanings = _meanings(listed)
     numbers = _without_zeros(meanings)
     matched, near = np.zeros(len(listed), bool), np.zeros(len(listed), bool)
     forms: list[Form] = []
-    for group in groups:
-        seen = [each for each in group if each.form]
-        forms += [each.form for each in seen if each.form]
-        as_numbers = [name for each in seen if each.form and each.form.span for name in each.found]
-        found = _is_in(meanings, arrays.texts([name for each in seen for name in each.found]))
-        found |= _is_in(numbers, arrays.texts(as_numbers))
+    for sightings in cohorts:
+        seen = [(each, each.form) for each in sightings if each.form]
+        forms += [form for _, form in seen]
+        found = arrays.is_in(meanings, [name for each, _ in seen for name in each.found])
+        as_numbers = [name for each, form in seen if form.span for name in each.found]
+        found |= arrays.is_in(numbers, as_numbers)
         matched |= found
-        near |= ~found & _is_in(meanings, arrays.texts([n for each in seen for n in each.near]))
+        near |= ~found & arrays.is_in(meanings, [name for each, _ in seen for name in each.near])
         # A spreadsheet drops leading zeros, so `7` may mean `007` even if someone is `7`.
-        near |= _is_in(meanings, arrays.texts([n for each in seen for n in each.unpadded]))
+        near |= arrays.is_in(meanings, [name for each, _ in seen for name in each.unpadded])
     if not forms:
         return Account(len(meanings.unique()), 0, "")
     form = reduce(or_, forms)
     people = numbers if form.span else meanings
     judged = ~spelling.matching(listed, _EXACT)
-    problems = dict.fromkeys(_chosen(listed, judged & ~matched & form.excludes(people)), _FOREIGN)
-    problems |= dict.fromkeys(_chosen(listed, judged & near), _NEAR)
+    foreign = arrays.select(listed, judged & ~matched & form.excludes(people)).to_pylist()
+    problems = dict.fromkeys(foreign, _FOREIGN)
+    problems |= dict.fromkeys(arrays.select(listed, judged & near).to_pylist(), _NEAR)
     _refuse_all_but_headings(problems, form, urls, settings)
     return Account(
         len(people.unique()) - len(problems),
-        len(people.filter(arrays.to_arrow(matched)).unique()),
+        len(arrays.select(people, matched).unique()),
         str(form),
-        frozenset(_chosen(listed, matched)),
+        frozenset(arrays.select(listed, matched).to_pylist()),
     )
-
-
-def _chosen(listed: pa.Array, chosen: Mask) -> list[str]:
-    return list(listed.filter(arrays.to_arrow(chosen)).to_pylist())
 
 
 def _refuse_all_but_headings(

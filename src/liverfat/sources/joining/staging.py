@@ -54,8 +54,10 @@ def _id_type(partitions: Iterable[StagedPartition]) -> pa.DataType:
 def _rising_span(partition: StagedPartition) -> tuple[int, int] | None:
     """The first and last ID, if each is greater than the one before."""
     ends: list[int] = []
-    for people in filter(len, partition.read([], Tally())):
+    for people in partition.read([], Tally()):
         ids = arrays.to_numpy(people.ids)
+        if not len(ids):
+            continue
         if (ends and ids[0] <= ends[-1]) or (ids[1:] <= ids[:-1]).any():
             return None
         ends += [int(ids[0]), int(ids[-1])]

@@ -1,4 +1,4 @@
-"""Everything that stops a cohort from being read, in one message that ends with the mend."""
+"""Everything that stops a cohort from being read, in one message that ends with the fix."""
 
 import json
 import re
@@ -109,7 +109,9 @@ def nearest_columns(layout: "Layout", wanted: Sequence[str]) -> dict[str, Place]
     for source in {source.names: source for source in layout.sources}.values():
         header = Header(source.names, Profile())
         for position, name in enumerate(source.names[:_MOST_COLUMNS]):
-            for variable in wanted if name not in used else ():
+            if name in used:
+                continue
+            for variable in wanted:
                 if (nearness := _nearness(VARIABLES[variable], name)) >= _NEAR:
                     place = Place(source, FoundColumn(position, header.label(position)))
                     candidates.append((nearness, variable, place))
@@ -174,9 +176,9 @@ def _line(variable: Variable, place: Place) -> str:
 
 
 def _lines(layout: "Layout", faults: Collection[str]) -> Iterator[str]:
-    if ID in faults:
-        for name in [name for source in layout.sources for name in id_like(source)][:1]:
-            yield f"{ID} = {_quoted(name)}  # Confirm the column."
+    ids = [name for source in layout.sources for name in id_like(source)] if ID in faults else []
+    if ids:
+        yield f"{ID} = {_quoted(ids[0])}  # Confirm the column."
     places = {
         name: Place(mapped.source, field.columns[0])
         for mapped in layout.mapped_files
@@ -190,7 +192,7 @@ def _lines(layout: "Layout", faults: Collection[str]) -> Iterator[str]:
 
 
 def suggested_columns(layout: "Layout", faults: Collection[str] = ()) -> str:
-    """A [columns] block for the faulty fields, and the variables that some column is near to."""
+    """A [columns] section for the faulty fields, and the variables that some column is near to."""
     lines = list(_lines(layout, faults))
     if not lines:
         return ""

@@ -50,20 +50,22 @@ def arrange(match: Match, settings: Settings) -> Arranged:
                 mapped.fields[name] = binder.bind(name, match.by_name[name], name in texts)
         mapped.fields.update(unit_companions(mapped.fields.values()))
         own = set(binder.found)
-        if table := next((each for each in tables if _are_one_table(each[0], own)), None):
-            table[0].update(own)
-            table[1].append((mapped, binder))
+        for names, members in tables:
+            if _are_one_table(names, own):
+                names.update(own)
+                members.append((mapped, binder))
+                break
         else:
             tables.append((own, [(mapped, binder)]))
-    for names, mapped_files in tables:
-        for mapped, binder in mapped_files:
+    for names, members in tables:
+        for mapped, binder in members:
             for name in names - binder.found.keys():
                 if columns := _under_another_name(name, binder.header, match):
                     mapped.fields[name] = _renamed(name, binder, columns)
             for name, bound in mapped.fields.items():
                 if isinstance(bound, UnreadableField):
                     result.faults.setdefault(name, bound.reason)
-        result.tables.append([mapped for mapped, _ in mapped_files])
+        result.tables.append([mapped for mapped, _ in members])
     if not tables:
         result.mistakes.append(
             "No column is a variable that liverfat knows. Name the columns as docs/inputs.md "
@@ -73,20 +75,22 @@ def arrange(match: Match, settings: Settings) -> Arranged:
 
 
 def _are_one_table(a: set[str], b: set[str]) -> bool:
-    """Files that share most of their fields are parts of one table."""
+    """Files that share most of their fields belong to one table."""
     if (a | b) - _IN_ANY_TABLE:
         a, b = a - _IN_ANY_TABLE, b - _IN_ANY_TABLE
     return 2 * len(a & b) > min(len(a), len(b))
 
 
 def _under_another_name(name: str, header: Header, match: Match) -> list[FoundColumn]:
-    """The columns of a part that may be what the other parts of its table have under `name`."""
+    """The columns of a file that may be what the other files of its table have under `name`."""
     rule = match.by_name[name]
     searches: list[Search] = [partial(synonyms, rule.references, rule.instance)]
     if name in VARIABLES:
         searches.append(partial(Header.tidy, variable=name))
-    found = (header.with_copies(each) or match.lookalikes(header, each) for each in searches)
-    return next(filter(None, found), [])
+    for search in searches:
+        if found := header.with_copies(search) or match.lookalikes(header, search):
+            return found
+    return []
 
 
 def _renamed(name: str, binder: Binder, columns: Sequence[FoundColumn]) -> UnreadableField:

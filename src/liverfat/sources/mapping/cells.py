@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, nan
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from liverfat.core.variables import Unit, squash
 
 Decimal = Literal[".", ","] | None
 
+_MARKS: tuple[Literal[".", ","], ...] = (".", ",")
 _BLANK = {"", "na", "nan", "nat", "null", "none", "missing"}
 _BLANK |= {"donotknow", "dontknow", "prefernottoanswer", "refused"}
 # pandas reads the zero of a SAS transport file as 5.4e-79, and writes that out again.
@@ -64,15 +66,13 @@ class CodeList:
 def decimal_mark(cells: Iterable[str]) -> Decimal:
     """The decimal mark that some cells prove, if they agree. "1,234" alone proves nothing."""
     numbers = {match[2] for cell in set(cells) if (match := _NUMBER.fullmatch(cell))}
-    proven = {
-        mark
-        for number in numbers
-        for mark in ".,"
-        if number.count(mark) == 1
-        and number.rfind(mark) == max(number.rfind("."), number.rfind(","))
-        if not _GROUPED[mark].fullmatch(number)
-    }
-    return "." if proven == {"."} else "," if proven == {","} else None
+    proven = [mark for mark in _MARKS if any(_is_decimal_mark(mark, each) for each in numbers)]
+    return proven[0] if len(proven) == 1 else None
+
+
+def _is_decimal_mark(mark: str, number: str) -> bool:
+    is_last_mark = number.rfind(mark) == max(number.rfind("."), number.rfind(","))
+    return number.count(mark) == 1 and is_last_mark and not _GROUPED[mark].fullmatch(number)
 
 
 def parse_number(cell: object, decimal: Decimal) -> tuple[float, Problem]:
@@ -90,15 +90,14 @@ def parse_number(cell: object, decimal: Decimal) -> tuple[float, Problem]:
     grouping = "," if mark == "." else "."
     if _GROUPED[grouping].fullmatch(whole):
         whole = whole.replace(grouping, "")
+    problem = _CENSORED.get(sign, Problem.NONE)
     try:
-        return float(f"{whole}.{fraction}" if fraction else whole), _CENSORED.get(
-            sign, Problem.NONE
-        )
+        return float(f"{whole}.{fraction}" if fraction else whole), problem
     except ValueError:
         return nan, Problem.UNREADABLE
 
 
-def distinct(column: pa.Array) -> tuple[NDArray[Any], Mask, list[Any]]:
+def distinct(column: pa.Array) -> tuple[NDArray[np.int32], Mask, list[object]]:
     """Each cell's position among the distinct cells, whether it has one, and those cells."""
     if pa.types.is_boolean(column.type):
         return arrays.to_numpy(column).astype(np.int32), arrays.known(column), [False, True]
@@ -107,18 +106,16 @@ def distinct(column: pa.Array) -> tuple[NDArray[Any], Mask, list[Any]]:
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     positions = arrays.to_numpy(encoded.indices).astype(np.int32, copy=False)
     cells = encoded.dictionary
-    return positions, arrays.known(encoded.indices), _plain(cells).to_pylist()
+    if pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type):
+        cells = cells.cast(pa.string())
+    return positions, arrays.known(encoded.indices), cells.to_pylist()
 
 
-def _plain(cells: pa.Array) -> pa.Array:
-    binary = pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type)
-    return cells.cast(pa.string()) if binary else cells
-
-
-def translate(column: pa.Array, meaning: Callable[[Any], tuple[float, Problem]]) -> Reading:
+def translate(column: pa.Array, meaning: Callable[[object], tuple[float, Problem]]) -> Reading:
     """Read a column by working out what each distinct cell means."""
     positions, known, cells = distinct(column)
-    values, problems = zip(*map(meaning, cells), (nan, Problem.MISSING), strict=True)
+    meanings = [*map(meaning, cells), (nan, Problem.MISSING)]  # The last is that of a null.
+    values, problems = zip(*meanings, strict=True)
     positions = np.where(known, positions, len(cells))
     return Reading(np.array(values, float)[positions], np.array(problems, np.uint8)[positions])
 
@@ -133,15 +130,12 @@ def numbers(
     column: pa.Array, decimal: Decimal, missing: frozenset[str]
 ) -> tuple[Floats, Mask, Bytes | None]:
     """A column's numbers, which of them count, and any problems found in its text."""
-    if not missing and (
-        is_number(column.type) or (pa.types.is_string(column.type) and decimal != ",")
-    ):
-        try:
+    can_cast = is_number(column.type) or (pa.types.is_string(column.type) and decimal != ",")
+    if can_cast and not missing:
+        with suppress(pa.ArrowInvalid):  # Some cell is not a plain number.
             return _to_floats(column), arrays.known(column), None
-        except pa.ArrowInvalid:
-            pass
 
-    def meaning(cell: Any) -> tuple[float, Problem]:
+    def meaning(cell: object) -> tuple[float, Problem]:
         if missing and token(cell) in missing:
             return nan, Problem.MISSING
         return parse_number(cell, decimal if isinstance(cell, str) else ".")

@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from math import nan
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,25 +17,27 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d\d")
 
 
+def _before_years(column: pa.Array) -> list[tuple[int, int]]:
+    """The first two numbers of each date that ends with its year."""
+    matches = (_YEAR_LAST.match(str(cell).strip()) for cell in distinct(column)[2])
+    return [(int(match[1]), int(match[2])) for match in matches if match]
+
+
 def needs_order(column: pa.Array) -> bool:
-    """Whether any date ends with its year, and so may start with its day or its month."""
-    is_text = not pa.types.is_date32(column.type)
-    return is_text and any(_YEAR_LAST.match(str(cell).strip()) for cell in distinct(column)[2])
+    """Whether any date may start with either its day or its month."""
+    return not pa.types.is_date32(column.type) and bool(_before_years(column))
 
 
 def proven_order(column: pa.Array) -> str:
-    """The order that the dates themselves prove."""
-    cells = distinct(column)[2]
-    pairs = [
-        tuple(map(int, m.groups())) for cell in cells if (m := _YEAR_LAST.match(str(cell).strip()))
-    ]
-    proven = {first > 12 for first, second in pairs if max(first, second) > 12}
+    """The order that the dates themselves prove, with a number over 12."""
+    pairs = _before_years(column)
+    proven = {"day-first" if a > 12 else "month-first" for a, b in pairs if max(a, b) > 12}
     if len(proven) > 1 or (not proven and any(first != second for first, second in pairs)):
         raise Ambiguous(
             'has dates that could put the day or the month first. Set date_order = "day-first" or '
             '"month-first"'
         )
-    return "day-first" if True in proven else "month-first"
+    return proven.pop() if proven else "month-first"
 
 
 @lru_cache(maxsize=2**16)
@@ -56,12 +57,11 @@ def _parse(text: str, day_first: bool) -> date:
 
 def days(column: pa.Array, order: str | None) -> Reading:
     if pa.types.is_date32(column.type):
-        known = arrays.known(column)
         counted = arrays.to_numpy(column.view(pa.int32()))
-        return Reading(np.where(known, counted, nan), (~known).view(np.uint8))
+        return Reading.of(np.where(arrays.known(column), counted, nan))
     day_first = (order or proven_order(column)) == "day-first"
 
-    def meaning(cell: Any) -> tuple[float, Problem]:
+    def meaning(cell: object) -> tuple[float, Problem]:
         if not token(cell):
             return nan, Problem.MISSING
         day = cell if isinstance(cell, date) else _parse(str(cell).strip(), day_first)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from math import inf, nan
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -61,10 +61,11 @@ class Field:
     def _decode(self, column: pa.Array, codes: dict[str, float], example: str) -> Reading:
         """Read a closed list. A label outside it is refused, never taken for a no."""
 
-        def meaning(cell: Any) -> tuple[float, Problem]:
-            if (key := token(cell)) in codes and key not in self.missing:
+        def meaning(cell: object) -> tuple[float, Problem]:
+            key = token(cell)
+            if key in codes and key not in self.missing:
                 return codes[key], Problem.NONE
-            return nan, Problem.UNREADABLE if key and key not in self.missing else Problem.MISSING
+            return nan, Problem.MISSING if not key or key in self.missing else Problem.UNREADABLE
 
         reading = cells.translate(column, meaning)
         if reading.problems.max(initial=0) == Problem.UNREADABLE:
@@ -118,7 +119,8 @@ class Number(Field):
         with np.errstate(invalid="ignore"):
             mean = np.where(usable, values, 0).sum(axis=0) / usable.sum(axis=0)
         faulty = (problems == Problem.IMPLAUSIBLE) | (problems == Problem.UNREADABLE)
-        of_mean = np.where(usable, problems, faulty * np.uint8(Problem.PARTLY_UNUSABLE)).max(axis=0)
+        left_out = np.where(faulty, np.uint8(Problem.PARTLY_UNUSABLE), np.uint8(Problem.NONE))
+        of_mean = np.where(usable, problems, left_out).max(axis=0)
         return Reading(mean, np.where(np.isnan(mean), problems.max(axis=0), of_mean))
 
 
@@ -129,8 +131,7 @@ class Always(Field):
     blank_is_missing = False
 
     def _read(self, batch: Columns, tally: Tally) -> Reading:
-        rows = len(next(iter(batch.values())))
-        return Reading(np.ones(rows), np.zeros(rows, np.uint8))
+        return Reading.of(np.ones(len(next(iter(batch.values())))))
 
 
 @dataclass(frozen=True)
@@ -200,9 +201,8 @@ class Words(Field):
     def _read(self, batch: Columns, tally: Tally) -> pa.Array:
         positions, known, found = cells.distinct(batch[self.positions[0]])
         words = ["" if cell is None else str(cell).strip() for cell in found]
-        blank = np.array(
-            [word in ("", "NA") or token(word) in self.missing for word in [*words, ""]]
-        )
+        is_blank = [word in ("", "NA") or token(word) in self.missing for word in words]
+        blank = np.array([*is_blank, True])  # A null takes position -1, the last.
         positions = np.where(known, positions, -1)
         return arrays.labels(np.where(blank[positions], -1, positions), words).dictionary_decode()
 
@@ -244,17 +244,14 @@ class Mention(Field):
         items = multiselect.items({column.slot: batch[column.position] for column in self.columns})
         hits = cells.translate(items.cells, self._is_wanted).values == 1
         if self.dates:
-            values = self._first_days(batch, items.rows[hits], items.places[hits], rows)
-        else:
-            values = np.full(rows, 0.0 if self.others is None else nan)
-            if self.others is not None:
-                rest = items.cells.filter(arrays.to_arrow(~hits))
-                closed = self._decode(
-                    rest, dict.fromkeys(self.others, 0), "any_of = [...], others = [...]"
-                )
-                values[items.rows[~hits][closed.problems == Problem.NONE]] = 0
-            values[items.rows[hits]] = 1
-        return Reading(values, np.isnan(values).view(np.uint8))
+            return Reading.of(self._first_days(batch, items.rows[hits], items.places[hits], rows))
+        values = np.full(rows, 0.0 if self.others is None else nan)
+        if self.others is not None:
+            rest, example = arrays.select(items.cells, ~hits), "any_of = [...], others = [...]"
+            closed = self._decode(rest, dict.fromkeys(self.others, 0), example)
+            values[items.rows[~hits][closed.problems == Problem.NONE]] = 0
+        values[items.rows[hits]] = 1
+        return Reading.of(values)
 
     def _first_days(
         self, batch: Columns, owners: NDArray[np.int64], places: NDArray[np.int64], rows: int
@@ -268,6 +265,7 @@ class Mention(Field):
         if not order and dates.needs_order(when.cells):
             order = dates.proven_order(multiselect.items(columns).cells)
         whose = concerned[when.rows]
+        # A row and a place are packed into one number, so that pairs of them can be compared.
         paired = np.isin(whose << 32 | when.places, owners << 32 | places)
         first = np.full(rows, inf)
         np.fmin.at(first, whose[paired], dates.days(when.cells, order).values[paired])

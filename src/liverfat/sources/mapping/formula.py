@@ -10,14 +10,13 @@ where(test, a[, b]) a where the test holds, else b or missing
 import ast
 from collections.abc import Callable, Collection
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from liverfat.core.errors import InputError
-from liverfat.core.partition import Problem, Reading
+from liverfat.core.partition import Mask, Problem, Reading
 
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+_OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -78,7 +77,7 @@ def restrict(node: ast.expr, available: Collection[str]) -> ast.expr | None:
     return node
 
 
-def _pick(mask: Any, yes: Reading, no: Reading) -> Reading:
+def _pick(mask: Mask, yes: Reading, no: Reading) -> Reading:
     return Reading(np.where(mask, yes.values, no.values), np.where(mask, yes.problems, no.problems))
 
 
@@ -110,4 +109,4 @@ def evaluate(node: ast.expr, field: Callable[[str], Reading], rows: int) -> Read
     number = ast.literal_eval(node)
     if not isinstance(number, int | float):
         raise ValueError
-    return Reading(np.full(rows, float(number)), np.zeros(rows, np.uint8))
+    return Reading.of(np.full(rows, float(number)))

@@ -60,9 +60,9 @@ class Header:
         spellings, found = {key, self._titles.get(key, key)}, []
         for position in sorted({at for each in spellings for at in self._search(each)}):
             matches = (each.fullmatch(self._names[position].strip()) for each in self._patterns)
-            match = next(filter(None, matches), None)
+            match = next((each for each in matches if each), None)
             if match and squash(match["field"]) in spellings:
-                visit, slot = map(match.groupdict().get, ("visit", "slot"))
+                visit, slot = match.groupdict().get("visit"), match.groupdict().get("slot")
                 label = self.label(position)
                 found.append(
                     FoundColumn(position, label, int(slot or 0), int(visit) if visit else None)
@@ -116,7 +116,7 @@ class Header:
         return Header(_renamed(without_qualifiers, self._names), Profile())
 
 
-# Each profile that is tried needs the three results below.
+# These three are cached, because every profile that is tried needs the same results.
 
 
 @lru_cache(maxsize=32)

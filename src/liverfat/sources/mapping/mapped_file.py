@@ -35,12 +35,6 @@ def completed(
     return {name: read[name] if name in read else absent(name) for name in names}
 
 
-def _is_among(text: pa.Array, words: Sequence[str]) -> Mask:
-    import pyarrow.compute as pc
-
-    return arrays.to_numpy(pc.is_in(text, arrays.texts(words)))
-
-
 def _without(unwanted: Mask, found: pa.Array, batch: Columns) -> tuple[pa.Array, Columns]:
     if not unwanted.any():
         return found, batch
@@ -54,13 +48,13 @@ class MappedFile:
     id_position: int | None  # A cohort's only table may do without, and is known by row number.
     fields: dict[str, Field]
     texts: frozenset[str]
-    # Whether most of the file's first IDs are numbers. Workers are not sent those rows.
+    # Whether most of the first IDs are numbers. It is kept, as workers are not sent the sample.
     numeric_ids: bool = field(init=False)
 
     def __post_init__(self) -> None:
         first = [] if self.id_position is None else self.source.sampled(self.id_position)
         numbers = sum(each.replace(".", "").isdecimal() for each in first)
-        object.__setattr__(self, "numeric_ids", 2 * numbers > sum(map(bool, first)))
+        object.__setattr__(self, "numeric_ids", numbers > sum(1 for each in first if each) / 2)
 
     @property
     def url(self) -> str:
@@ -77,7 +71,7 @@ class MappedFile:
         positions = {at for each in present.values() for at in each.positions}
         if self.id_position is not None:
             positions.add(self.id_position)
-        elif self.source.sample is not None:  # Only a whole row can show that it is nobody's.
+        elif self.source.sample is not None:  # Only all its cells can show that a row is blank.
             positions.update(range(len(self.source.names)))
         start = self.source.first_row(split) if self.id_position is None else 0
 
@@ -99,7 +93,8 @@ class MappedFile:
 
     def _labels(self, position: int) -> list[str]:
         """What a column holds in a row that is no participant. Pasted files repeat their header."""
-        return [*filter(None, [self.source.names[position].strip()]), *_SUMMARY_ROWS]
+        name = self.source.names[position].strip()
+        return [name, *_SUMMARY_ROWS] if name else _SUMMARY_ROWS
 
     def _number(self, batch: Columns, numbers: NDArray[np.int64]) -> tuple[pa.Array, Columns]:
         """Row numbers for IDs. A row that is passed over keeps its number, so the rest do too."""
@@ -107,7 +102,8 @@ class MappedFile:
             return arrays.to_arrow(numbers), batch
         is_blank = ~np.any([ids.matching(each, r"\S") for each in batch.values()], axis=0)
         named = next((at for at, name in enumerate(self.source.names) if name), 0)
-        is_label = _is_among(batch[0], _SUMMARY_ROWS) | _is_among(batch[named], self._labels(named))
+        is_label = arrays.is_in(batch[0], _SUMMARY_ROWS)
+        is_label |= arrays.is_in(batch[named], self._labels(named))
         return _without(is_blank | is_label, arrays.to_arrow(numbers), batch)
 
     def _refuse_units_row(self, people: Partition) -> None:
@@ -125,8 +121,8 @@ class MappedFile:
             return text, batch
         if (found := ids.narrowed(text)).type == pa.int64():
             return found, batch
-        text, batch = _without(_is_among(text, self._labels(position)), text, batch)
-        found = ids.narrowed(ids.nulled(text, _is_among(text, _NO_ID)))
+        text, batch = _without(arrays.is_in(text, self._labels(position)), text, batch)
+        found = ids.narrowed(ids.nulled(text, arrays.is_in(text, _NO_ID)))
         if self.numeric_ids and found.type == pa.string() and ids.matching(found, r"^\D+$").any():
             raise InputError(
                 f"{self.url} has a word among its numeric IDs. Remove any row of units, totals or "

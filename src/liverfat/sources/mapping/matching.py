@@ -37,10 +37,10 @@ class Match:
         return frozenset(name for found in self.found for name in found)
 
     @property
-    def fit(self) -> int:
+    def fit(self) -> tuple[int, bool]:
         """How well the profile fits. Finding the IDs settles a tie."""
         ids = self.rules.id_columns
-        return 2 * self.own + any(header.find(name) for header in self.headers for name in ids)
+        return self.own, any(header.find(name) for header in self.headers for name in ids)
 
     def has(self, name: str) -> bool:
         return name in self.formulas or any(name in found for found in self.found)
@@ -70,7 +70,8 @@ class Match:
 
     def _resolve_formula(self, name: str, tree: ast.expr, above: tuple[str, ...]) -> None:
         there = [each for each in formula.names(tree) if self._resolve(each, (*above, name))]
-        if (left := formula.restrict(tree, there)) and formula.names(left):
+        left = formula.restrict(tree, there)
+        if left and formula.names(left):
             self.formulas[name] = left
 
     def _record(self, name: str, columns: InEachFile) -> bool:
@@ -91,7 +92,7 @@ class Match:
         return {squash(each) for rule in rules for each in (*rule.references, *rule.repeats)}
 
     def lookalikes(self, header: Header, search: Search) -> list[FoundColumn]:
-        """Those that the user has not already put to another use."""
+        """The columns that nearly match a search, and that the user has not put to another use."""
         return [
             c for c in header.lookalikes(search) if squash(c.name) not in self._declared_columns
         ]
@@ -106,7 +107,8 @@ class Match:
         """Tidy names supply the variables that the profile does not."""
         search = partial(Header.tidy, variable=name)
         if self._record(name, self._search(name, search)):
-            self.own += self.name == "tidy"
+            if self.name == "tidy":
+                self.own += 1
         elif not self._doubt(name, search):
             return
         self.by_name[name] = rule if name in self.rules.declared else Rule()
@@ -155,7 +157,7 @@ class Match:
         )
 
     def absent_visits(self) -> list[str]:
-        """A sentence for each visit that the settings ask for and the export has only others of."""
+        """A sentence for each visit that the settings ask for, if the export has only others."""
         absent: dict[tuple[int, tuple[int, ...]], dict[str, None]] = {}
         for name, rule in self.by_name.items():
             variable = rule.measures or name
@@ -197,7 +199,7 @@ def _listed(columns: InEachFile) -> str:
 
 
 def _headers(sources: Sequence[Source], loaded: Profile) -> list[Header]:
-    """Parts of one table mostly share a header, which is then searched once."""
+    """Files of one table mostly share a header, which is then searched once."""
     shared = {names: Header(names, loaded) for names in {source.names for source in sources}}
     return [shared[source.names] for source in sources]
 

@@ -91,6 +91,7 @@ def _pattern(variable: Variable) -> re.Pattern[str]:
 
 
 _PATTERNS = {name: _pattern(variable) for name, variable in VARIABLES.items()}
+# The first two letters of any name that can match, so that most columns need no pattern tried.
 _OPENINGS = {"fa", "se", "pl", "bl", "rs"} | {
     squash(name)[:2] for each in VARIABLES.values() for name in (*spellings(each), *each.initials)
 }

@@ -4,7 +4,7 @@ import re
 import tomllib
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
@@ -74,8 +74,8 @@ class Profile(Record, kw_only=True):
     titles: dict[str, str] = {}
     range_flags: dict[Literal["below", "within", "above"], list[Code]] = {}
     overlaps: list[list[StudyRelease]] = []  # Releases that hold the same people under other IDs.
-    columns: dict[str, Any] = {}
-    fields: dict[str, Any] = {}
+    columns: dict[str, object] = {}
+    fields: dict[str, object] = {}
 
     def __post_init__(self) -> None:
         for pattern in self.header_patterns:
@@ -86,7 +86,7 @@ class Profile(Record, kw_only=True):
                 raise ValueError(f"one of header_patterns is not valid: {error}") from None
 
 
-def rule(raw: Any, name: str, base: Rule | None = None) -> Rule:
+def rule(raw: object, name: str, base: Rule | None = None) -> Rule:
     """A rule from its TOML form. One that names no new column adjusts `base`."""
     given = raw if isinstance(raw, dict) else {"column": raw}
     parsed = convert(given, Rule, f"The column setting {name}")

@@ -31,7 +31,7 @@ class Recipe:
 
     @property
     def _formulas_in_us_units(self) -> list[str]:
-        """The companions of those variables whose formula states a US unit for its result."""
+        """The `US_UNITS` flags of the variables whose formula gives its result in a US unit."""
         return [
             companion
             for name, companion in US_UNITS.items()
@@ -68,11 +68,13 @@ class Recipe:
         make, rows = partial(self._make, fields), len(fields)
         if name in US_UNITS.values():
             in_us_units = name in self._formulas_in_us_units or fields.values[name] == 1
-            return Reading(np.full(rows, in_us_units, float), np.zeros(rows, np.uint8))
+            return Reading.of(np.full(rows, in_us_units, float))
         if name in self.texts:
             return _as_numbers(name, fields.texts[name])
         if name in self.formulas:
-            reading = self._checked(name, formula.evaluate(self.formulas[name], make, rows))
+            reading = formula.evaluate(self.formulas[name], make, rows)
+            if name in VARIABLES:
+                reading = _in_range(reading, VARIABLES[name], self._unit(name))
         else:
             reading = fields.reading(name) if name in self.fields else Reading.missing(rows)
         if (flag := RANGE_FLAG.format(name)) in self.fields:
@@ -80,11 +82,6 @@ class Recipe:
         if name == "bmi" and self._derives_bmi:
             reading = self._with_derived_bmi(reading, make("height"), make("weight"))
         return reading
-
-    def _checked(self, name: str, reading: Reading) -> Reading:
-        if name not in VARIABLES:
-            return reading
-        return _in_range(reading, VARIABLES[name], self._unit(name))
 
     def _censored(self, name: str, reading: Reading, flag: Floats) -> Reading:
         """A result beyond the assay's range is marked. If blank, it takes any known limit."""
@@ -115,9 +112,8 @@ class Recipe:
 
 def _in_range(reading: Reading, variable: Variable, unit: Unit) -> Reading:
     plausible = (0, len(variable.levels) - 1) if variable.levels else variable.plausible
-    return cells.measure(
-        reading.values, np.ones(len(reading.values), bool), reading.problems, unit, plausible
-    )
+    everyone = np.ones(len(reading.values), bool)
+    return cells.measure(reading.values, everyone, reading.problems, unit, plausible)
 
 
 def _as_numbers(name: str, texts: pa.Array) -> Reading:

@@ -1,7 +1,6 @@
 """The rules in force for a cohort: its profile's, then the user's, at the chosen visits."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from liverfat.core.settings import Settings
 from liverfat.core.variables import ID, VARIABLES, squash
 from liverfat.indices.registry import CONSTANTS, FORMULAS
 from liverfat.sources.mapping.names import setting_name
-from liverfat.sources.mapping.profile import Profile, Rule, rule
+from liverfat.sources.mapping.profile import Code, Profile, Rule, rule
 
 RANGE_FLAG = "{}:range"
 
@@ -23,10 +22,10 @@ class Rules:
     id_columns: list[str]
     id_is_declared: bool
     extras: frozenset[str]
-    declared: frozenset[str]  # By the user, and so bound to exist.
+    declared: frozenset[str]  # Those that the user set, which the inputs must therefore have.
 
 
-def _declared(settings: Settings) -> dict[str, Any]:
+def _declared(settings: Settings) -> dict[str, object]:
     """`[columns]`, where a key such as `triglycerides_mg_dl` also states the unit."""
     declared = {}
     for key, raw in settings.columns.items():
@@ -35,9 +34,8 @@ def _declared(settings: Settings) -> dict[str, Any]:
         elif (tidy := setting_name(key)) and not tidy.slot:
             key = tidy.variable
             if tidy.unit and raw is not False:
-                raw = {"unit": tidy.unit.label} | (
-                    raw if isinstance(raw, dict) else {"column": raw}
-                )
+                given = raw if isinstance(raw, dict) else {"column": raw}
+                raw = {"unit": tidy.unit.label} | given
         elif key in FORMULAS or key in CONSTANTS:
             raise InputError(f"[columns] {key}: liverfat computes that itself. Use another name.")
         declared[key] = raw
@@ -66,7 +64,8 @@ def rules_of(profile: Profile, settings: Settings) -> Rules:
             )
         if each.range_flag:
             sides = {"below": "-1", "within": "0", "above": "1"}
-            codes: Any = {sides[side]: listed for side, listed in profile.range_flags.items()}
+            flags = profile.range_flags.items()
+            codes: dict[str, Code | list[Code]] = {sides[side]: listed for side, listed in flags}
             found[RANGE_FLAG.format(name)] = Rule(
                 column=each.range_flag, visit=each.visit, codes=codes
             )

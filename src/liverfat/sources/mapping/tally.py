@@ -9,8 +9,8 @@ from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Mask
 from liverfat.core.variables import Unit, Variable
 
-# Fewer values than the first say nothing about a unit, and fewer than the second must all agree.
-_FEWEST, _FEW = 3, 10
+_FEWEST = 3  # Fewer values than this say nothing about a unit.
+_FEW = 10  # With fewer than this, one value that fits the unit is enough.
 _SAMPLE = 128
 _FITS = ""  # It sorts before any other verdict.
 
@@ -57,7 +57,7 @@ class Tally(msgspec.Struct):
         sample = sample[sample > 0]
         if len(sample):
             sample.sort()
-            judged = sample if len(sample) < _FEW else sample[len(sample) // 2 :][:1]
+            judged = sample if len(sample) < _FEW else sample[[len(sample) // 2]]
             verdict = min(_verdict(value, variable, unit) for value in judged.tolist())
             verdicts = self.units.setdefault(column, {})
             verdicts[verdict] = verdicts.get(verdict, 0) + len(sample) * step
@@ -87,5 +87,5 @@ def _verdict(median: float, variable: Variable, unit: Unit) -> str:
             "set check_unit = false there."
         )
     if fits(unit, variable.plausible):
-        return _FITS  # Unusual people, since no other unit explains it.
+        return _FITS  # No other unit explains the values, so the people are just unusual.
     return f"{cause} most of its values are impossible in that unit. Check the column and its unit."

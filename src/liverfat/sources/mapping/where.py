@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from liverfat.sources.mapping.names import setting_name
 Ranges = list[tuple[float, float]]
 
 
-def _ranges(key: str, name: str, unit: Unit, given: list[Any]) -> Ranges:
+def _ranges(key: str, name: str, unit: Unit, given: list[object]) -> Ranges:
     levels = VARIABLES[name].levels if name in VARIABLES else ()
     if levels:
         words = [{"1": "yes", "0": "no"}.get(token(each), token(each)) for each in given]
@@ -24,12 +24,11 @@ def _ranges(key: str, name: str, unit: Unit, given: list[Any]) -> Ranges:
             usual = "true or false" if levels == YES_NO else ", ".join(levels)
             raise InputError(f"[where] {key} has a value that is not known. Use {usual}.")
         return [(levels.index(word), levels.index(word)) for word in words]
-    if not all(isinstance(each, int | float) for each in given) or (
-        given[:2] != sorted(given[:2]) and len(given) == 2
-    ):
+    numbers = [each * unit.scale + unit.offset for each in given if isinstance(each, int | float)]
+    is_range = len(numbers) == 2
+    if len(numbers) < len(given) or (is_range and numbers[0] > numbers[1]):
         raise InputError(f"[where] {key} must be a number, or a range such as [20, 50].")
-    numbers = [each * unit.scale + unit.offset for each in given]
-    return [(numbers[0], numbers[1])] if len(numbers) == 2 else [(each, each) for each in numbers]
+    return [(numbers[0], numbers[1])] if is_range else [(each, each) for each in numbers]
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Where:
 
     @classmethod
     def parse(
-        cls, settings: Mapping[str, Any], variables: Collection[str], texts: Collection[str]
+        cls, settings: Mapping[str, object], variables: Collection[str], texts: Collection[str]
     ) -> Self:
         allowed: dict[str, Ranges | frozenset[str]] = {}
         for key, raw in settings.items():
@@ -53,7 +52,7 @@ class Where:
                 )
             if not given or any(isinstance(each, list | dict) for each in given):
                 raise InputError(f"[where] {key} must be a value, a list of values or a range.")
-            unit = (tidy and tidy.unit) or Unit("")
+            unit = tidy.unit if tidy and tidy.unit else Unit("")
             allowed[name] = (
                 frozenset(map(_word, given)) if name in texts else _ranges(key, name, unit, given)
             )
