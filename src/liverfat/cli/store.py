@@ -24,8 +24,7 @@ def add_commands(subparsers: Any) -> None:
             parser.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=meaning)
         return parser
 
-    as_json = {"json": JSON_HELP}
-    parser = command(demo, **as_json)
+    parser = command(demo, json=JSON_HELP)
     parser.add_argument("--participants", type=int, default=500_000, metavar="N")
     parser.add_argument("--store", default="liverfat-demo", metavar="DIR")
     command(
@@ -34,13 +33,13 @@ def add_commands(subparsers: Any) -> None:
         rebuild="score every partition again, and publish even if nothing has changed",
         allow_loss="publish although over max_loss_percent of a score or an input would be lost",
         confirm_withdrawals=_CONFIRM,
-        **as_json,
+        json=JSON_HELP,
     )
     parser = command(
         rescore,
         replace="replace a side release of this name",
         confirm_withdrawals=_CONFIRM,
-        **as_json,
+        json=JSON_HELP,
     )
     parser.add_argument("--name", required=True, help="the side release's name")
     parser.add_argument(
@@ -54,9 +53,9 @@ def add_commands(subparsers: Any) -> None:
         withdraw,
         dry_run="say what would be erased, and change nothing",
         confirm_withdrawals=_CONFIRM,
-        **as_json,
+        json=JSON_HELP,
     )
-    parser = command(status, **as_json)
+    parser = command(status, json=JSON_HELP)
     parser.add_argument(
         "--max-age",
         type=_seconds,
@@ -71,7 +70,7 @@ def add_commands(subparsers: Any) -> None:
         help="the longest time since it was published, to notice that no new inputs are coming",
     )
     command(serve)
-    command(releases, **as_json)
+    command(releases, json=JSON_HELP)
     for parser in command(path), command(verify, all="check every release"):
         parser.add_argument("release", nargs="?", help="default: the current one")
     for parser in command(rollback), command(drop):
@@ -101,13 +100,13 @@ def _cohort_file(args: Arguments) -> str:
     return storage.absolute(args.cohort)
 
 
-def _run_flow(flow: str, cohort: str, as_json: bool, **parameters: Any) -> None:
+def _run_flow(flow: str, cohort: str, as_json: bool, **parameters: object) -> None:
     from liverfat import config
     from liverfat.pipeline import checks
     from liverfat.pipeline.confirmation import Unconfirmed
 
     checks.ahead(config.load([cohort]), flow, parameters)
-    from liverfat import flows
+    from liverfat import flows  # Prefect is slow to import, so bad input is refused first.
 
     try:
         with flows.server():
@@ -128,7 +127,7 @@ def _print(outcome: "JobOutcome", as_json: bool) -> None:
         print(f"Scores: {outcome.path}/scores\nReport: {outcome.path}/report.html")
 
 
-def _options(args: Arguments, *names: str) -> dict[str, Any]:
+def _options(args: Arguments, *names: str) -> dict[str, object]:
     return {name: getattr(args, name) for name in (*names, "confirm_withdrawals")}
 
 
@@ -137,7 +136,7 @@ def demo(args: Arguments) -> None:
     from liverfat.pipeline.demo import prepare
 
     cohort = prepare(args.store, args.participants)
-    # A second demo shows its results too, and may be smaller than the first.
+    # A second demo must publish even if nothing has changed, or if it has fewer people.
     _run_flow("refresh", cohort, args.json, rebuild=True, allow_loss=True)
     if not args.json:
         print(f"Cohort file, for the other commands: {cohort}")
@@ -164,7 +163,7 @@ def withdraw(args: Arguments) -> None:
     from liverfat.pipeline import withdraw as withdrawing
 
     cohort = _cohort_file(args)
-    if args.dry_run:  # With no flow, so that not even Prefect's database changes.
+    if args.dry_run:  # This runs no flow, so that not even Prefect's database changes.
         _print(withdrawing.withdraw(config.load([cohort]), dry_run=True), args.json)
     else:
         _run_flow("withdraw", cohort, args.json, **_options(args))
@@ -202,53 +201,44 @@ def releases(args: Arguments) -> None:
     import msgspec
 
     from liverfat.releases.drafts import Folder, head_of
-    from liverfat.storage import without_profile
 
     head = head_of(store := _store(args))
-    if args.json:
-        print_json(
-            [
-                msgspec.to_builtins(each)
-                | {
-                    "current": each.name == head.current,
-                    "path": without_profile(Folder(store, each.folder).url),
-                }
-                for each in head.releases
-            ]
-        )
-        return
-    rows = [("release", "status", "created", "participants", "scored", "models")]
+    records, rows = [], [("release", "status", "created", "participants", "scored", "models")]
     for each in head.releases:
-        status = "current" if each.name == head.current else "side" if each.side else "kept"
+        current, where = each.name == head.current, Folder(store, each.folder).path
+        records.append(msgspec.to_builtins(each) | {"current": current, "path": where})
+        status = "current" if current else "side" if each.side else "kept"
         counts = f"{each.participants:,}", f"{each.scored:,}"
         rows.append((each.name, status, each.created, *counts, " ".join(each.models)))
-    print_table(rows if head.releases else [[f"{store} has no releases yet."]])
+    if args.json:
+        print_json(records)
+    else:
+        print_table(rows if head.releases else [[f"{store} has no releases yet."]])
 
 
 def path(args: Arguments) -> None:
     """Print a release's folder."""
     from liverfat.releases.read import folder_of
-    from liverfat.storage import without_profile
 
-    print(without_profile(folder_of(_store(args), args.release).url))
+    print(folder_of(_store(args), args.release).path)
 
 
 def verify(args: Arguments) -> None:
     """Check a release's files against their checksums."""
     from liverfat import execution
+    from liverfat.core.settings import Cluster
     from liverfat.releases.drafts import Folder, head_of
     from liverfat.releases.verify import problems
 
     head = head_of(store := _store(args))
     chosen = head.releases if args.all and head.releases else [head.release(args.release, store)]
     damaged = []
-    from liverfat.core.settings import Cluster
-
     with execution.runner(Cluster()) as run:
         for release in chosen:
             found = problems(Folder(store, release.folder), run)
             print("\n".join(f"{release.name}: {line}" for line in found or ["intact"]))
-            damaged += [release.name] * bool(found)
+            if found:
+                damaged.append(release.name)
     if damaged:
         raise Fault(
             f"Damaged: {', '.join(damaged)}. Restore the files, or `liverfat refresh --rebuild` "

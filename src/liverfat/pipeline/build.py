@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -24,7 +24,8 @@ from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Stages
 from liverfat.pipeline.unpublished import Unpublished
 from liverfat.releases import inputs, log, models, partitions, publish
-from liverfat.releases.drafts import Draft, Folder
+from liverfat.releases.drafts import Draft
+from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Manifest, Method
 from liverfat.releases.partitions import Location, Note, ScoredBatch
 from liverfat.reporting.disclosure import Disclosure
@@ -61,9 +62,8 @@ def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Note, bool]:
     def batches() -> Iterator[ScoredBatch]:
         for people in job.reader.read(tally):
             scored = score_partition(people, plan)
-            yield ScoredBatch(
-                scored.batch(), inputs.added_to(rows.describe(scored, layout), people)
-            )
+            described = rows.describe(scored, layout)
+            yield ScoredBatch(scored.batch(), inputs.added_to(described, people))
 
     return partitions.write(job.location, job.key, plan.main, batches(), tally), True
 
@@ -79,9 +79,9 @@ class Build:
     only_from: Sequence[str] = ()  # The list that `only` was read from.
     _opened: Cohort | None = None
 
-    def _settings(self) -> dict[str, Any]:
-        """As the manifest shows them. The cluster's address and keys are no part of a release."""
-        plain: dict[str, Any] = msgspec.to_builtins(self.layout.settings)
+    def _settings(self) -> dict[str, object]:
+        """The settings for the manifest, which must not hold the cluster's address and keys."""
+        plain = msgspec.to_builtins(self.layout.settings)
         return {name: value for name, value in plain.items() if name != "cluster"}
 
     def _context(self) -> tuple[object, ...]:
@@ -92,7 +92,7 @@ class Build:
         return versions, self.draft.head.withdrawn.revision, only, self.layout.settings.summaries
 
     def fingerprint(self, chosen: Chosen) -> str:
-        """Equal for two runs that would publish the same release."""
+        """Give the same value for two runs that would publish the same release."""
         settings, store = self.layout.settings, self.draft.store
         control = Disclosure.of(settings)
         shaping = {name: each for name, each in self._settings().items() if name not in _INCIDENTAL}
@@ -104,15 +104,13 @@ class Build:
         return fingerprint(self.layout.fingerprint, shaping, used, training, self._context())
 
     def cohort(self, wanted: list[str] | None = None) -> Cohort:
-        """With these variables and formulas, or with all, as training needs. It is read once."""
+        """The cohort with the `wanted` variables, or with all. The first call opens it."""
         if self._opened is None:
             reach = [*(file.url for file in self.layout.files), self.draft.probe()]
-            run = self.resources.enter_context(
-                execution.runner(self.layout.settings.cluster, reach)
-            )
+            runner = execution.runner(self.layout.settings.cluster, reach)
             opening = open_cohort(
                 self.layout,
-                run,
+                self.resources.enter_context(runner),
                 wanted=wanted,
                 scratch=f"{self.draft.scratch}/read",
                 withdrawn=self.withdrawn,
@@ -123,32 +121,30 @@ class Build:
         return self._opened if wanted is None else self._opened.narrowed(wanted)
 
     def train(self, have: Chosen, due: list[AnyKind], insist: bool) -> Chosen:
-        # With no reference measure there is nothing to train, and no cause to read every column.
-        futile = due == [DEFAULT] and self.layout.variables.isdisjoint(REFERENCES)
-        return choose.train(self.read(have)[1] if futile else self.cohort(), have, due, insist)
+        if due == [DEFAULT] and self.layout.variables.isdisjoint(REFERENCES):
+            _, cohort = self.read(have)  # Training can only say why not, so read no more for it.
+        else:
+            cohort = self.cohort()
+        return choose.train(cohort, have, due, insist)
 
     def read(self, chosen: Chosen) -> tuple[Plan, Cohort]:
         plan = make_plan(self.layout, chosen.models)
         return plan, self.cohort([*plan.inputs, *rows.wanted(self.layout)])
 
-    def is_sound(self, release: Manifest) -> bool:
-        """Whether every partition of the current release is as it was written."""
-        store, settings = self.draft.store, self.layout.settings
-        folder = Folder(store, self.draft.head.release(None, store).folder)
-        with execution.runner(settings.cluster, [f"{folder.url}/manifest.json"]) as run:
-            sound = all(
-                run(
-                    partitions.is_sound, partitions.located(folder, release.partitions), "Verifying"
-                )
-            )
+    def is_sound(self, release: ReleaseEntry, record: Manifest) -> bool:
+        """Whether every partition of a release is as it was written."""
+        folder = self.draft.folder(release)
+        located = partitions.located(folder, record.partitions)
+        with execution.runner(self.layout.settings.cluster, [f"{folder.url}/manifest.json"]) as run:
+            sound = all(run(partitions.is_sound, located, "Verifying"))
         if not sound:
-            logger.warning("Release %s is damaged, so a new one is made.", release.release)
+            logger.warning("Release %s is damaged, so a new one is made.", release.name)
         return sound
 
     def _already_scored(self) -> dict[str, list[Location]]:
-        head, store = self.draft.head, self.draft.store
-        recent = filter(None, [head.find(None), *head.releases[-1:]])
-        folders = [*(Folder(store, each.folder) for each in recent), *self.draft.unfinished()]
+        """Where each key's partition is in the current and latest releases, or in a killed run."""
+        recent = filter(None, [self.draft.head.find(None), *self.draft.head.releases[-1:]])
+        folders = [*map(self.draft.folder, recent), *self.draft.unfinished()]
         found: dict[str, list[Location]] = {}
         for folder in dict.fromkeys(folders):
             for key, location in partitions.finished(folder):
@@ -163,11 +159,11 @@ class Build:
         known = self._already_scored() if reuse else {}
         folder, context = self.draft.new_folder(), fingerprint(plan.fingerprint, self._context())
         jobs = []
-        contents = cohort.run(attrgetter("fingerprint"), cohort.partitions, "Fingerprinting")
+        prints = cohort.run(attrgetter("fingerprint"), cohort.partitions, "Fingerprinting")
         for index, reader in enumerate(cohort.partitions):
-            key = fingerprint(contents[index], context)
+            key = fingerprint(prints[index], context)
             jobs.append(_Job(reader, key, Location(folder, index), known.get(key, [])))
-        light = replace(self.layout, sources=[], tables=[])  # It travels with every task.
+        light = replace(self.layout, sources=[], tables=[])  # A copy travels with every task.
         results = cohort.run(partial(_score, plan, light), jobs, "Scoring")
         notes = [each for each, _ in results]
         cohort.check([each.tally for each in notes])
@@ -205,22 +201,14 @@ class Build:
             seconds=self.stage.seconds,
         )
         selected = self.only is not None or bool(self.layout.settings.where)
+        contents = publish.Contents(folder, manifest, notes, chosen.models)
         return Unpublished(
-            self.draft,
-            cohort,
-            chosen,
-            folder,
-            manifest,
-            notes,
-            flushing,
-            selected,
-            self.fingerprint,
+            self.draft, cohort, chosen, contents, flushing, selected, self.fingerprint
         )
 
     def _check_counts(self, plan: Plan, notes: list[Note]) -> None:
-        counts = publish.counts_of(notes)
-        found = counts["participants"]
-        refuse_unscored(plan, found, counts["scored"])
+        found = sum(each.partition.participants for each in notes)
+        refuse_unscored(plan, found, sum(each.partition.scored for each in notes))
         if self.only is not None and found < len(self.only):
             missed = Disclosure().words(len(self.only) - found)
             logger.warning("%s listed IDs are absent, withdrawn or outside [where].", missed)

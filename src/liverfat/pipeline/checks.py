@@ -23,7 +23,7 @@ from liverfat.sources.layout import Layout, survey
 def inputs(settings: Settings, participants: str | None) -> tuple[Layout, pa.Array | None]:
     """The inputs' layout, and the IDs to score if there is a list of them."""
     layout = survey(settings)
-    rows.wanted(layout)
+    rows.wanted(layout)  # This refuses [summaries] settings that the inputs cannot meet.
     return layout, read_ids([participants], settings) if participants else None
 
 
@@ -31,12 +31,11 @@ def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
     """Try what is cheap, so that a command fails before it has waited for Prefect to start."""
     store = store_of(settings)
     head = head_of(store)
-    listed = (
-        to_withdraw(settings) if job == "withdraw" else read_ids(settings.withdrawals, settings)
-    )
+    withdrawing = job == "withdraw"
+    listed = to_withdraw(settings) if withdrawing else read_ids(settings.withdrawals, settings)
     if is_store(store) and is_due(settings, listed, options.get("confirm_withdrawals", False)):
         return  # The erasure must go ahead, whatever is wrong with the inputs.
-    if job != "withdraw":
+    if not withdrawing:
         layout, _ = inputs(settings, options.get("participants"))
         if job == "rescore":
             side_name(head, options["name"], options["replace"])
@@ -44,8 +43,8 @@ def ahead(settings: Settings, job: str, options: Mapping[str, Any]) -> None:
         else:
             models = [choice.model for choice in choose.given(settings.models)]
         if models:
-            make_plan(layout, models)
-    with execution.runner(settings.cluster):
+            make_plan(layout, models)  # This refuses a model whose inputs are missing.
+    with execution.runner(settings.cluster):  # This refuses a cluster that cannot be used.
         pass
 
 

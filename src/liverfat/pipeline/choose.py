@@ -1,4 +1,4 @@
-"""Which models a release uses. One that the store has trained stays until it is asked to go."""
+"""Which models a release uses. One that the store has trained stays until it is retrained."""
 
 import logging
 from dataclasses import dataclass, field
@@ -64,9 +64,8 @@ def _of(head: Commit, release: ReleaseEntry | None) -> list[StoredModel]:
 
 def to_train(settings: Settings, fixed: list[Choice]) -> list[AnyKind]:
     """The kinds of model that the store is to train for itself."""
-    by_default = not settings.models and (
-        settings.scores is None or DEFAULT.score in settings.scores
-    )
+    score_wanted = settings.scores is None or DEFAULT.score in settings.scores
+    by_default = score_wanted and not settings.models
     asked = (kind for kind in KINDS if kind.asked_in(settings) or (kind is DEFAULT and by_default))
     return [kind for kind in asked if kind.name not in _kinds(fixed)]
 
@@ -86,6 +85,7 @@ def kept(head: Commit, settings: Settings, wanted: list[AnyKind]) -> list[Stored
 
 
 def untrained(store: str, fixed: list[Choice], stored: list[StoredModel]) -> Chosen:
+    """The models that there are before this run trains any."""
     return Chosen(_in_order(fixed + _load(store, stored)))
 
 

@@ -22,7 +22,7 @@ _AGAIN = (
 
 
 def controlled(control: Disclosure) -> Count:
-    """For Prefect's database, which gets no exact count even from a store that exports them."""
+    """Round counts for Prefect's database, even if the store exports exact ones."""
     return msgspec.structs.replace(control, enabled=True).words
 
 
@@ -51,9 +51,9 @@ def require(
 ) -> None:
     """Stop, unless these consequences are confirmed.
 
-    With `in_advance`, they may be confirmed by someone who has not been shown anything else.
+    With `in_advance`, confirming also counts if no earlier run has shown any consequences.
     """
-    # Among the scratch folders, so that the next commit removes it: consent is given once.
+    # The note lies among the scratch folders, so the next commit removes it and ends the consent.
     url = f"{replace(draft, token='00000000').scratch}/shown.json"
     if not confirmed:
         with suppress(OSError, InputError):  # The refusal matters more than the note of it.

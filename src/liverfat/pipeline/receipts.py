@@ -15,7 +15,7 @@ _DRY_RUN = "Dry run: nothing was changed."
 
 
 def consequences(receipt: Receipt, count: Count) -> str:
-    """Everything that confirming would agree to, whichever part of it stopped the run."""
+    """Everything that confirming would agree to, and not only what stopped the run."""
     words = "The withdrawal lists"
     if receipt.no_longer_listed:
         words += (
@@ -32,7 +32,7 @@ def consequences(receipt: Receipt, count: Count) -> str:
 
 
 def exact(receipt: Receipt, control: Disclosure, url: str | None = None) -> str:
-    """One paragraph. `url` is where the receipt is kept."""
+    """One paragraph, which `flows` relies on. `url` is where the receipt is kept."""
     touched = sum(count > 0 for count in receipt.erased_by_release.values())
     to_be = "to be " if receipt.dry_run else ""
     sentences = [_DRY_RUN] if receipt.dry_run else []
@@ -58,7 +58,7 @@ def exact(receipt: Receipt, control: Disclosure, url: str | None = None) -> str:
 
 
 def exportable(receipt: Receipt, control: Disclosure) -> str:
-    """One count only. Which releases held someone would tell which sub-cohorts they were in."""
+    """Give only the total, as counts by release would tell which sub-cohorts someone was in."""
     erased = controlled(control)(receipt.erased)
     if receipt.dry_run:
         stop = " A real run would stop to ask." if receipt.needs_confirming else ""

@@ -7,18 +7,16 @@ from functools import partial
 
 from msgspec.structs import replace as changed
 
-from liverfat import storage
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
 from liverfat.pipeline import checks, choose, receipts, status
 from liverfat.pipeline.build import Build
 from liverfat.pipeline.choose import Chosen
-from liverfat.pipeline.returning import KeptOut, keep_out
+from liverfat.pipeline.returning import keep_out
 from liverfat.pipeline.stages import Around, JobOutcome, Stages, directly
-from liverfat.pipeline.unpublished import Unpublished
-from liverfat.pipeline.withdraw import catch_up
+from liverfat.pipeline.withdraw import OTHER_LISTS, catch_up
 from liverfat.releases import history, ledger, manifest, reserve
-from liverfat.releases.drafts import Draft, Folder, is_store, receipt_url, transact
+from liverfat.releases.drafts import Draft, is_store, receipt_url, transact
 from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.read import store_of
 from liverfat.reporting.disclosure import Disclosure
@@ -41,9 +39,9 @@ def refresh(
     def attempt(build: Build) -> JobOutcome:
         head, store, stage = build.draft.head, build.draft.store, build.stage
         current = head.find(None)
-        last = None
+        last = None  # With `allow_loss`, a refresh can get past a damaged manifest.
         with suppress(manifest.Damaged) if allow_loss else nullcontext():
-            last = manifest.read(Folder(store, current.folder)) if current else None
+            last = manifest.read(build.draft.folder(current)) if current else None
         fixed = choose.given(settings.models)
         wanted = choose.to_train(settings, fixed)
         if retrain and not wanted:
@@ -51,22 +49,21 @@ def refresh(
                 "There is nothing to retrain, as the cohort file names its `models`. "
                 "Remove that line, or add a [train] section for another kind."
             )
-        chosen = choose.untrained(
-            store, fixed, [] if retrain else choose.kept(head, settings, wanted)
-        )
+        kept = [] if retrain else choose.kept(head, settings, wanted)
+        chosen = choose.untrained(store, fixed, kept)
 
         def unchanged(chosen: Chosen) -> bool:
-            if rebuild or not last:
+            if rebuild or not (current and last):
                 return False
-            return last.fingerprint == build.fingerprint(chosen) and build.is_sound(last)
+            return last.fingerprint == build.fingerprint(chosen) and build.is_sound(current, last)
 
-        # Checked before and after training, which may well give the same model again.
+        # This is asked again after training, which may well give the same model as before.
         if current and not retrain and unchanged(chosen):
-            return _unchanged(store, current)
+            return _nothing_to_publish(build.draft, current)
         if due := choose.due(settings, chosen, wanted):
             chosen = stage("train", lambda: build.train(chosen, due, insist=retrain))
             if current and unchanged(chosen):
-                return _unchanged(store, current)
+                return _nothing_to_publish(build.draft, current)
         kept_out = stage("read", lambda: keep_out(build, chosen, confirm_withdrawals))
         name = f"r{head.refreshes + 1}"
         scored = stage("score", lambda: build.score(chosen, name, reuse=not rebuild))
@@ -81,7 +78,7 @@ def refresh(
                 refreshes=head.refreshes + 1,
                 withdrawn=kept_out.ledger,
             )
-            return _outcome(scored, summary, kept_out)
+            return scored.outcome(summary, kept_out.unmatched)
 
         return stage("publish", publish)
 
@@ -112,7 +109,7 @@ def rescore(
             others = [each for each in head.releases if each.name != name]
             releases = [*others, scored.seal(side=True)]
             scored.commit("rescore", releases=releases, withdrawn=kept_out.ledger)
-            return _outcome(scored, summary, kept_out)
+            return scored.outcome(summary, kept_out.unmatched)
 
         return stage("publish", publish)
 
@@ -130,15 +127,15 @@ def _run(
     listed = read_ids(settings.withdrawals, settings)
     erase = partial(stage, "withdraw", lambda: catch_up(settings, listed, confirmed))
     check = partial(stage, "check", lambda: checks.inputs(settings, participants))
-    if is_store(store):  # Broken inputs must not keep anyone in it.
+    if is_store(store):  # Broken inputs must not delay an erasure.
         erased, (layout, only) = erase(), check()
-    else:  # Broken inputs must not create it.
+    else:  # Broken inputs must not leave a new store behind.
         (layout, only), erased = check(), erase()
     logger.info("Reading with the %s profile.", layout.profile_name)
 
     def work(draft: Draft) -> JobOutcome:
-        if ledger.compare(draft.head.withdrawn, listed).any:
-            raise InputError("Another run has applied other withdrawal lists. Run this one again.")
+        if ledger.compare(draft.head.withdrawn, listed).changed:
+            raise InputError(OTHER_LISTS)
         with ExitStack() as resources:
             only_from = [participants] if participants else []
             return attempt(Build(layout, listed, only, draft, stage, resources, only_from))
@@ -154,17 +151,8 @@ def _run(
     return outcome
 
 
-def _outcome(scored: Unpublished, summary: str, kept_out: KeptOut) -> JobOutcome:
-    outcome = scored.outcome(summary)
-    outcome.counts["unmatched_ids"] = kept_out.unmatched
-    return outcome
-
-
-def _unchanged(store: str, current: ReleaseEntry) -> JobOutcome:
+def _nothing_to_publish(draft: Draft, current: ReleaseEntry) -> JobOutcome:
     with reserve.unless_full():
-        status.note_up_to_date(store, current)
-    return JobOutcome(
-        summary=f"Nothing has changed since release {current.name}, so nothing was published.",
-        release=current.name,
-        path=storage.without_profile(Folder(store, current.folder).url),
-    )
+        status.note_up_to_date(draft.store, current)
+    summary = f"Nothing has changed since release {current.name}, so nothing was published."
+    return JobOutcome(summary=summary, release=current.name, path=draft.folder(current).path)

@@ -22,7 +22,7 @@ from liverfat.sources.cohort import Cohort
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE = 100  # From each partition.
+_SAMPLE = 100  # How many IDs are taken from each partition.
 _FEWEST_KNOWN = 0.1  # If the store knows a smaller share of the sample, it has been renumbered.
 
 

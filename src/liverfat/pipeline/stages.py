@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
 from liverfat.releases.log import Receipt
 
 Result = TypeVar("Result")
-# Given a stage's name and its work, does the work and returns its result.
-Around = Callable[[str, Callable[[], Any]], Any]
+
+
+class Around(Protocol):
+    def __call__(self, name: str, work: Callable[[], Result], /) -> Result:
+        """Do the work of the stage with this name, and give its result."""
 
 
 def directly(name: str, work: Callable[[], Result]) -> Result:
@@ -25,7 +28,7 @@ class Stages:
 
     def __call__(self, name: str, work: Callable[[], Result]) -> Result:
         start = time.perf_counter()
-        result: Result = self.around(name, work)
+        result = self.around(name, work)
         self.seconds[name] = round(time.perf_counter() - start, 3)
         return result
 

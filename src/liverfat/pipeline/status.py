@@ -83,7 +83,7 @@ def examine(
             if _is_older(release.created, max_unchanged):
                 message = f"Nothing has been published since {release.created}. Check the inputs."
                 status.problems.append(Alert("unchanged", message))
-            status.problems += _damage(Folder(store, release.folder))
+            status.problems += _damage(draft.folder(release))
         else:
             message = f"{store} has no current release. Check the path, or run `liverfat refresh`."
             status.problems.append(Alert("no release", message))
@@ -133,8 +133,7 @@ def _unfinished(draft: Draft) -> list[Alert]:
 
 
 def _behind(settings: Settings, draft: Draft) -> list[Alert]:
-    # A monitor must not wait for a cluster.
-    here = msgspec.structs.replace(settings, cluster=Cluster())
+    here = msgspec.structs.replace(settings, cluster=Cluster())  # A monitor needs no cluster.
     try:
         plan = due_plan(here, read_ids(here.withdrawals, here), draft)
     except InputError as error:

@@ -1,11 +1,9 @@
 """A release whose partitions are scored: comparing it with the last, reporting, and publishing."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,7 +20,7 @@ from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.exports import Export
 from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Damaged, Manifest
-from liverfat.releases.partitions import Note, known_scores, located
+from liverfat.releases.partitions import known_scores, located
 from liverfat.reporting import export
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
@@ -35,24 +33,11 @@ class Unpublished:
     draft: Draft
     cohort: Cohort
     chosen: Chosen
-    folder: Folder
-    manifest: Manifest
-    notes: list[Note]
-    flushing: Iterator[None]
+    contents: publish.Contents
+    flushing: Iterator[None]  # Running it out waits until the partitions are on the disk.
     selected: bool  # Whether a list or [where] picked its people.
     fingerprint: Callable[[Chosen], str]
     _changes_from_unexported: bool = False
-
-    @cached_property
-    def _contents(self) -> publish.Contents:
-        return publish.Contents(self.folder, self.manifest, self.notes, self.chosen.models)
-
-    @cached_property
-    def _have(self) -> Counter[str]:
-        have = Counter[str]()
-        for each in self.notes:
-            have.update(each.have)
-        return have
 
     @cached_property
     def _memory(self) -> exports.ExportMemory:
@@ -68,28 +53,25 @@ class Unpublished:
     @cached_property
     def _summaries(self) -> carrying.ShownSummaries:
         return carrying.summaries(
-            self._memory, self._contents, selected=self.selected, so_far=self._on_show
+            self._memory, self.contents, selected=self.selected, on_show=self._on_show
         )
 
     def _folder(self, older: Manifest) -> Folder:
-        store = self.draft.store
-        return Folder(store, self.draft.head.release(older.release, store).folder)
+        return self.draft.folder(self.draft.head.release(older.release, self.draft.store))
 
     def _read(self, name: str | None) -> Manifest | None:
         with suppress(Damaged):
             if release := self.draft.head.find(name):
-                return manifest.read(Folder(self.draft.store, release.folder))
+                return manifest.read(self.draft.folder(release))
         return None
 
     def _since(self, older: Manifest) -> Changes:
+        new = self.contents.manifest
         with storage.scratch(self.draft.scratch) as scratch:
             return compare(
                 Side(older.method, located(self._folder(older), older.partitions)),
-                Side(
-                    self.manifest.method,
-                    located(self.folder, [each.partition for each in self.notes]),
-                ),
-                same_data=older.inputs_fingerprint == self.manifest.inputs_fingerprint,
+                Side(new.method, self.contents.partitions),
+                same_data=older.inputs_fingerprint == new.inputs_fingerprint,
                 scratch=scratch,
                 rows_at_once=2 * self.cohort.settings.partition_rows,
                 run=self.cohort.run,
@@ -114,78 +96,72 @@ class Unpublished:
                     return self._since(older)
             return None
 
-        names = dict.fromkeys([*self._have, *counted.lost])
+        have = self.contents.have
+        names = dict.fromkeys([*have, *counted.lost])
         watched = [name for name in names if not self._is_meant_to_change(name, last)]
-        guard = losses.Guard(last, counted, self._have, self.cohort.settings.max_loss_percent)
-        self.manifest = replace(self.manifest, losses=guard.check(watched, since))
+        guard = losses.Guard(last, counted, have, self.cohort.settings.max_loss_percent)
+        self.contents.manifest = replace(self.contents.manifest, losses=guard.check(watched, since))
 
     def _is_meant_to_change(self, name: str, last: Manifest) -> bool:
         """Whether the settings or a new version of liverfat, and not the data, take it away."""
-        settings, method = self.cohort.settings, self.manifest.method
-        if name not in known_scores():
-            unread = name in self.cohort.variables or name not in VARIABLES
-            return unread and name not in self._have
-        if name not in self._have and (
-            known_scores()[name] or name not in (settings.scores or known_scores())
-        ):
+        scores, method = known_scores(), self.contents.manifest.method
+        gone = name not in self.contents.have
+        if name not in scores:
+            # An input is merely unread if the files still have it, or if it was the user's own.
+            return gone and (name in self.cohort.variables or name not in VARIABLES)
+        needs_model = scores[name] is not None
+        if gone and (needs_model or name not in (self.cohort.settings.scores or scores)):
             return True
         return last.method.scoring_version != method.scoring_version and name != method.main_score
 
     def _changes(self, last: Manifest, counted: Changes) -> Findings:
-        control, new = self.manifest.control, self._summaries.new
+        contents, control, new = self.contents, self.contents.manifest.control, self._summaries.new
         before: changes.Moments = {}
-        if not control.enabled:
-            with suppress(Damaged):
-                before = changes.moments(self._state_of(last), control)
-        else:
+        if control.enabled:
             unexported = last.summaries.status != "fresh" or not last.control.enabled
-            if not (
-                new and carrying.may_show_changes(self._memory, new, from_unexported=unexported)
-            ):
+            if not (new and carrying.may_show_changes(self._memory, new, unexported)):
                 words = f"What changed since release {last.release} is left out, as it might "
                 return Findings(notices=[words + f"describe {control.hide_up_to} people or fewer."])
             self._changes_from_unexported = unexported
             before = self._on_show.moments if self._on_show else {}
-        moments = before, new.moments if new else changes.moments(self._contents.state, control)
-        return changes.findings(counted, (last, self.manifest), moments, self._have)
+        else:
+            with suppress(Damaged):
+                before = changes.moments(self._state_of(last), control)
+        now = new.moments if new else changes.moments(contents.state, control)
+        return changes.findings(counted, (last, contents.manifest), (before, now), contents.have)
 
     def _state_of(self, older: Manifest) -> State:
-        ours, locations = (
-            {each.partition: each for each in self.notes},
-            located(self._folder(older), older.partitions),
-        )
+        in_hand = {each.partition: each for each in self.contents.notes}
         return publish.state_of(
-            [
-                ours.get(partition) or location.read_note(partition.key)
-                for location, partition in locations
-            ]
+            in_hand.get(partition) or location.read_note(partition.key)
+            for location, partition in located(self._folder(older), older.partitions)
         )
 
     def summarise(self, changed: Findings | None) -> str:
         """Write the summaries and the report, and give their gist."""
-        own, control = self._summaries, self.manifest.control
+        contents, own, control = self.contents, self._summaries, self.contents.manifest.control
         self.chosen = accuracy.cleared(
-            self.chosen, self._memory, self._contents, self.cohort.run, too_near=own.too_near
+            self.chosen, self._memory, contents, self.cohort.run, too_near=own.too_near
         )
-        self.manifest = replace(
-            self.manifest, summaries=own.standing, fingerprint=self.fingerprint(self.chosen)
+        contents.manifest = replace(
+            contents.manifest, summaries=own.standing, fingerprint=self.fingerprint(self.chosen)
         )
-        further = Findings(notices=self.manifest.notices) + (changed or Findings())
+        further = Findings(notices=contents.manifest.notices) + (changed or Findings())
         further += accuracy.findings(self.draft.store, self.chosen, control)
-        publish.write_report(self.folder, self.manifest, self.notes, own.findings, further)
+        publish.write_report(contents, own.findings, further)
         if own.new:
             unexported = self._changes_from_unexported
             self._memory.exports.append(replace(own.new, changes_from_unexported=unexported))
         exports.save(self.draft, self._memory)
-        gist = control.about(self._contents.people, own.findings + Findings(answer=further.answer))
+        gist = control.about(contents.people, own.findings + Findings(answer=further.answer))
         label = ["These results are from simulated data."] if self.cohort.simulated else []
         return export.markdown(Findings(answer=label) + gist)
 
     def seal(self, *, side: bool) -> ReleaseEntry:
         list(self.flushing)
-        return publish.seal(self.folder, self.manifest, self.notes, side=side)
+        return publish.seal(self.contents, side=side)
 
-    def commit(self, action: str, **changed: Any) -> None:
+    def commit(self, action: str, **changed: object) -> None:
         settings, layout = self.cohort.settings, self.cohort.layout
         if input_files(settings) != layout.files:
             raise InputError(
@@ -197,13 +173,14 @@ class Unpublished:
             if fresh or stored.name not in known:
                 models.save(self.draft.store, stored, model, fresh, Disclosure.of(settings))
                 known[stored.name] = stored
-        self.draft.commit(action, models=list(known.values()), **changed)
+        self.draft.commit(action, receipt=None, models=list(known.values()), **changed)
 
-    def outcome(self, gist: str) -> JobOutcome:
+    def outcome(self, gist: str, unmatched_ids: int) -> JobOutcome:
+        name = self.contents.manifest.release
         return JobOutcome(
-            summary=f"{gist}\n\nPublished release {self.manifest.release}.",
+            summary=f"{gist}\n\nPublished release {name}.",
             published=True,
-            release=self.manifest.release,
-            path=storage.without_profile(self.folder.url),
-            counts=self.manifest.counts | publish.counts_of(self.notes),
+            release=name,
+            path=self.contents.folder.path,
+            counts=self.contents.counts | {"unmatched_ids": unmatched_ids},
         )

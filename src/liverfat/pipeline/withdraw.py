@@ -1,6 +1,5 @@
 """Erasing withdrawn participants from everything in the store."""
 
-import dataclasses
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,10 +30,11 @@ logger = logging.getLogger(__name__)
 
 # A list that would newly erase more than both of these is more likely the wrong file.
 MOST_SHARE, MOST_PEOPLE = 0.01, 10
+OTHER_LISTS = "Another run has applied other withdrawal lists. Run this one again."
 
 
 @dataclass(frozen=True)
-class WithdrawalPlan:
+class ErasurePlan:
     """All that applying the lists would do, worked out before any of it is done."""
 
     found: Found
@@ -57,14 +57,12 @@ def withdraw(
     """Erase the listed people, and leave a receipt even if there were none to erase."""
     store, listed = store_of(settings), to_withdraw(settings)
     if dry_run:
-        plan: WithdrawalPlan = around(
-            "withdraw", lambda: survey(store, partial(_plan, settings, listed))
-        )
+        plan = around("withdraw", lambda: survey(store, partial(_plan, settings, listed)))
         receipt = replace(plan.receipt, dry_run=True)
         return JobOutcome(summary=receipts.exact(receipt, Disclosure.of(settings)), receipt=receipt)
     erase = partial(_erase, settings, listed, confirm_withdrawals, always=True)
-    commit: Commit = around("withdraw", erase)
-    assert commit.receipt
+    commit = around("withdraw", erase)
+    assert commit and commit.receipt
     reserve.top_up(store)
     summary = receipts.exact(commit.receipt, Disclosure.of(settings), receipt_url(store, commit))
     return JobOutcome(summary=summary, receipt=commit.receipt)
@@ -85,36 +83,31 @@ def to_withdraw(settings: Settings) -> pa.Array:
 def catch_up(settings: Settings, listed: pa.Array, confirmed: bool) -> Commit | None:
     """Apply the lists, if they have changed or anyone on them is in the store."""
     if commit := _erase(settings, listed, confirmed, always=False):
-        url = receipt_url(store_of(settings), commit)
-        logger.info("Withdrawals applied: %s", url)  # Whatever comes next.
+        # This is said now, as the rest of the run may fail.
+        logger.info("Withdrawals applied: %s", receipt_url(store_of(settings), commit))
     return commit
 
 
 def is_due(settings: Settings, listed: pa.Array, confirmed: bool) -> bool:
-    """Whether `catch_up` would apply the lists. It stops here if that would stop."""
-
-    def look(draft: Draft) -> bool:
-        if plan := due_plan(settings, listed, draft):
-            _confirm(settings, draft, plan, confirmed)
-        return plan is not None
-
-    return survey(store_of(settings), look)
+    """Whether `catch_up` would apply the lists. If that would ask for consent, so does this."""
+    agreed = partial(_agreed, settings, listed, confirmed, always=False)
+    return survey(store_of(settings), agreed) is not None
 
 
-def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> WithdrawalPlan | None:
+def due_plan(settings: Settings, listed: pa.Array, draft: Draft) -> ErasurePlan | None:
     if not (len(listed) or draft.head.withdrawn.marks):
         return None
     try:
         plan = _plan(settings, listed, draft)
     except Damaged:
         # These lists were applied before the damage, which only a refresh can get past.
-        if ledger.compare(draft.head.withdrawn, listed).any:
+        if ledger.compare(draft.head.withdrawn, listed).changed:
             raise
         return None
     return plan if plan.is_due else None
 
 
-def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> WithdrawalPlan:
+def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> ErasurePlan:
     head = draft.head
     reach = [log.record_url(draft.store, head.number)]
     with execution.runner(settings.cluster, reach) as run, _held_up_by_damage():
@@ -125,7 +118,7 @@ def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> WithdrawalPlan:
     matched_before = ledger.matched(after) - len(found.account.entries)
     current = head.find(None)
     size = max((each.participants for each in ([current] if current else head.releases)), default=0)
-    news = bool(added or found.people)
+    news = bool(added or found.account.matched)
     ours = [m for m in head.models if m.source == TRAINED or not is_bundled(m.source)]
     receipt = Receipt(
         time=log.now(),
@@ -133,14 +126,15 @@ def _plan(settings: Settings, listed: pa.Array, draft: Draft) -> WithdrawalPlan:
         newly_listed=min(added, found.account.listed),
         no_longer_listed=dropped,
         unmatched=max(found.account.unmatched - matched_before, 0) if head.releases else None,
-        erased=found.people,
+        erased=found.account.matched,
         erased_by_release={each.name: found.in_release(each) for each in head.releases},
         cohort=size,
-        needs_confirming=dropped > 0 or _too_many(found.people, size),
+        needs_confirming=dropped > 0 or _too_many(found.account.matched, size),
         models_they_may_have_trained=[model.name for model in ours if news],
     )
-    after = replace(after, revision=after.revision + (news or after.marks != head.withdrawn.marks))
-    return WithdrawalPlan(found, head.withdrawn, after, receipt)
+    if news or after.marks != head.withdrawn.marks:
+        after = replace(after, revision=after.revision + 1)
+    return ErasurePlan(found, head.withdrawn, after, receipt)
 
 
 @contextmanager
@@ -158,9 +152,12 @@ def _too_many(erased: int, cohort: int) -> bool:
     return erased > max(MOST_PEOPLE, MOST_SHARE * cohort)
 
 
-def _confirm(settings: Settings, draft: Draft, plan: WithdrawalPlan, confirmed: bool) -> None:
-    receipt = plan.receipt
-    if receipt.needs_confirming:
+def _agreed(
+    settings: Settings, listed: pa.Array, confirmed: bool, draft: Draft, *, always: bool
+) -> ErasurePlan | None:
+    """The plan, if it is due or wanted `always`. One that needs consent and lacks it is refused."""
+    plan = _plan(settings, listed, draft) if always else due_plan(settings, listed, draft)
+    if plan and (receipt := plan.receipt).needs_confirming:
         both = receipt.no_longer_listed and _too_many(receipt.erased, receipt.cohort)
         confirmation.require(
             draft,
@@ -170,15 +167,12 @@ def _confirm(settings: Settings, draft: Draft, plan: WithdrawalPlan, confirmed: 
             confirmed=confirmed,
             in_advance=not both,  # Whoever expects one of the two may not expect the other.
         )
+    return plan
 
 
 def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: bool) -> Commit | None:
-    store = store_of(settings)
-
-    def agreed(draft: Draft) -> WithdrawalPlan | None:
-        if plan := (_plan if always else due_plan)(settings, listed, draft):
-            _confirm(settings, draft, plan, confirmed)
-        return plan
+    """Apply the lists if they are due, or `always`. On a full disk, work in steps."""
+    store, agreed = store_of(settings), partial(_agreed, settings, listed, confirmed, always=always)
 
     def at_once(draft: Draft) -> Commit | None:
         if not (plan := agreed(draft)):
@@ -186,8 +180,8 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: boo
         with execution.runner(settings.cluster, [draft.probe()]) as run:
             return _finish(draft, plan, plan.found, listed, run)
 
-    def make_room(draft: Draft) -> WithdrawalPlan | None:
-        """Any commit lets the sweep delete what unfinished runs have left."""
+    def make_room(draft: Draft) -> ErasurePlan | None:
+        """Commit next to nothing, so that the sweep may delete what unfinished runs have left."""
         if plan := agreed(draft):
             draft.commit("make room", withdrawn=replace(plan.before, revision=plan.after.revision))
         return plan
@@ -209,24 +203,20 @@ def _erase(settings: Settings, listed: pa.Array, confirmed: bool, *, always: boo
     )
 
 
-def _step(
-    settings: Settings, listed: pa.Array, plan: WithdrawalPlan, draft: Draft
-) -> Commit | None:
+def _step(settings: Settings, listed: pa.Array, plan: ErasurePlan, draft: Draft) -> Commit | None:
     """Rewrite a few releases, whose originals then make room for the next. Give the last commit."""
     if draft.head.withdrawn.marks != plan.before.marks:
-        raise InputError("Another run has applied other withdrawal lists. Run this one again.")
+        raise InputError(OTHER_LISTS)
     with execution.runner(settings.cluster, [draft.probe()]) as run:
         found = search.find(draft, listed, settings, run)
-        some = dataclasses.replace(found, in_partition=found.first_group())
-        if sum(some.in_partition.values()) == sum(found.in_partition.values()):
+        some = found.first_few()
+        if some.in_partition == found.in_partition:
             return _finish(draft, plan, found, listed, run)
         draft.commit("withdraw in part", releases=erasure.replacements(draft, some, listed, run))
     return None
 
 
-def _finish(
-    draft: Draft, plan: WithdrawalPlan, found: Found, listed: pa.Array, run: Runner
-) -> Commit:
+def _finish(draft: Draft, plan: ErasurePlan, found: Found, listed: pa.Array, run: Runner) -> Commit:
     receipt = plan.receipt
     with _held_up_by_damage():
         releases = erasure.replacements(draft, found, listed, run, news=plan.is_due)

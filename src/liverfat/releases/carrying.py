@@ -27,9 +27,9 @@ class ShownSummaries:
 
 
 def summaries(
-    memory: ExportMemory, contents: Contents, *, selected: bool, so_far: Export | None
+    memory: ExportMemory, contents: Contents, *, selected: bool, on_show: Export | None
 ) -> ShownSummaries:
-    """`selected` is whether these are only some of the cohort. `so_far` is now on show."""
+    """`selected` is whether this is a sub-cohort. `on_show` is the export that it would replace."""
     release, flow, control = contents.manifest, contents.flow, contents.manifest.control
     if not control.enabled:
         return ShownSummaries(contents.summaries(flow), Standing())
@@ -39,12 +39,14 @@ def summaries(
     memory.allow_for_upgrade(contents)
     if near := [each for each in memory.exports if each.differs_by_few(census, control)]:
         same = [each for each in memory.exports if each.is_same(census)]
-        # The latest of the closest, unless what is on show will do.
-        able = [each for each in reversed([*near, *same]) if each.view == view]
-        able.sort(key=lambda each: (each != so_far, sum(each.census.input_differences(census))))
-        if not able and release.withdrawals_applied and so_far and so_far.view == view:
-            able = [so_far]  # A withdrawal takes no tables from a release.
-        return replace(_carried(able[0], control) if able else _withheld(control), too_near=True)
+        # Prefer what is already on show, then the closest export, and then the latest.
+        usable = [each for each in reversed([*near, *same]) if each.view == view]
+        usable.sort(key=lambda each: (each != on_show, sum(each.census.input_differences(census))))
+        if not usable and release.withdrawals_applied and on_show and on_show.view == view:
+            usable = [on_show]  # A withdrawal must not leave a release without tables.
+        return replace(
+            _carried(usable[0], control) if usable else _withheld(control), too_near=True
+        )
 
     steady = _steadied(flow, [each.flow for each in memory.exports], control)
     findings = contents.summaries(steady)
@@ -55,7 +57,7 @@ def summaries(
         )
     new = exports.export_of(contents, steady, findings)
     if selected:
-        # If only a change among them were marked, the mark would say who is among them.
+        # A sub-cohort is marked even if unchanged, or a mark would say that a change was in it.
         for each in memory.exports:
             if each.is_same(census) and (each.view, each.findings) == (view, new.findings):
                 return _carried(each, control)
@@ -96,13 +98,12 @@ def _steadied(
     steady: dict[str, int] = {}
     for step in {key.partition(":")[0] for key in flow}:
         keys = [f"{step}:{sex}" for sex in _SEXES]
-        alike = (
-            shown
-            for shown in (*reversed(earlier), {}, flow)
-            if control.hides(sum(abs(shown.get(key, 0) - flow.get(key, 0)) for key in keys))
-        )
-        counts = next(alike)
+        counts = flow
+        for shown in [{}, *earlier]:  # The latest that is close wins. The first stands for nobody.
+            if control.hides(sum(abs(shown.get(key, 0) - flow.get(key, 0)) for key in keys)):
+                counts = shown
         steady |= {key: counts.get(key, 0) for key in keys}
+    # The number read must still cover everyone who is in the release.
     anyone_left_out = any(n for key, n in steady.items() if not key.startswith("read:"))
     for sex in _SEXES:
         read = f"read:{sex}"
@@ -112,7 +113,7 @@ def _steadied(
     return steady
 
 
-def may_show_changes(memory: ExportMemory, new: Export, *, from_unexported: bool) -> bool:
+def may_show_changes(memory: ExportMemory, new: Export, from_unexported: bool) -> bool:
     """Whether fresh summaries may come with tables of what changed since the last release.
 
     That release may differ by few people from an export. Two sets of changes that lead to the same

@@ -24,7 +24,7 @@ _WEIGHTS = 2**16
 
 
 class Census(Struct, frozen=True):
-    """`Census()` is nobody."""
+    """`Census()` counts nobody. Each field holds one little-endian number for each bucket."""
 
     sizes: bytes = bytes(4 * BUCKETS)
     members: bytes = bytes(2 * BUCKETS)  # The sums of the weights alone. Empty once forgotten.
@@ -59,7 +59,7 @@ class Census(Struct, frozen=True):
         return replace(self, sums={name: s for name, s in self.sums.items() if name not in names})
 
     def forgotten(self) -> "Census":
-        """With the sizes alone. Sums less those of everyone else would give one person's values."""
+        """Keep only the sizes, as a sum less everyone else's would give one person's values."""
         return Census(self.sizes, b"")
 
     def differences(self, other: "Census") -> list[int]:
@@ -67,6 +67,7 @@ class Census(Struct, frozen=True):
         moved = np.abs(np.frombuffer(self.sizes, "<i4") - np.frombuffer(other.sizes, "<i4"))
         if not (self.members and other.members):
             return [max(int(moved.sum()), 1)]  # It cannot be shown that nobody differs.
+        # Where a bucket has other members but the same size, one has left and one has joined.
         swapped = _differing(self.members, other.members) & (moved == 0)
         if people := int(moved.sum() + 2 * swapped.sum()):
             return [people]
@@ -96,4 +97,4 @@ def _words(rows: pa.RecordBatch) -> Iterator[tuple[str, NDArray[np.uint16]]]:
         yield name, words
     if inputs.DIGEST in rows.schema.names:  # It sees changes too small to move a code.
         digest = arrays.to_numpy(rows[inputs.DIGEST])
-        yield inputs.DIGEST, (digest ^ digest >> 16).astype(np.uint16)
+        yield inputs.DIGEST, (digest ^ (digest >> 16)).astype(np.uint16)

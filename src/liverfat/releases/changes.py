@@ -88,10 +88,9 @@ def _scores_in_words(changes: Changes, have: Mapping[str, int], control: Disclos
         elif control.enough(changes.gained[score]) and changes.gained[score] == have[score]:
             clauses.append(f"{score} is new for {control.words(have[score])}")
         elif control.enough(changed):
-            bands = (
-                f", of whom {control.words(moved)} changed band" if control.enough(moved) else ""
-            )
-            clauses.append(f"{score} changed for {control.words(changed)}{bands}")
+            clauses.append(f"{score} changed for {control.words(changed)}")
+            if control.enough(moved):
+                clauses[-1] += f", of whom {control.words(moved)} changed band"
     said = f"Of the scores, {'; '.join(clauses)}. " if clauses else ""
     few = f" for more than {control.hide_up_to} people" if control.enabled else ""
     return f"{said}No {'other ' if clauses else ''}score or band changed{few}."
@@ -104,7 +103,7 @@ def _causes(before: Manifest, after: Manifest) -> str:
         "the models": old != new,
         "the formulas": before.method.scoring_version != after.method.scoring_version,
     }
-    causes = [cause for cause, so in changed.items() if so]
+    causes = [cause for cause, differs in changed.items() if differs]
     return f"a change in {' and in '.join(causes)}" if causes else "the same data and models"
 
 

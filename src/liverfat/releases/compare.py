@@ -19,14 +19,13 @@ from liverfat.execution.tasks import Runner
 from liverfat.models.registry import KINDS
 from liverfat.releases import inputs
 from liverfat.releases.manifest import Method, StoredPartition
-from liverfat.releases.partitions import Location, as_batch, known_scores, scores_in
+from liverfat.releases.partitions import Located, as_batch, known_scores, scores_in
 from liverfat.sources.joining import shuffle
 from liverfat.sources.joining.shuffle import ParkedBatch
 
 DATA, MODEL, BOTH = "data", "model", "data and model"
 _UNSCORED = "unscored"
 _SCORED, _HAS = "scored", "has:"
-Located = tuple[Location, StoredPartition]
 _Labels = tuple[NDArray[np.intp], list[str]]
 
 
@@ -195,7 +194,7 @@ def _differing(side: Side, other: Side) -> dict[Located, int]:
     keys = {(partition.key, partition.participants) for _, partition in other.partitions}
     files = {(partition.scores, partition.rows) for _, partition in other.partitions}
     return {
-        (location, partition): partition.participants
+        Located(location, partition): partition.participants
         for location, partition in side.partitions
         if partition.participants
         and (partition.key, partition.participants) not in keys

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from liverfat.core import versioned
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Unreachable, may_pass
 from liverfat.releases import log, reserve
-from liverfat.releases.log import Commit
+from liverfat.releases.log import Commit, Receipt, ReleaseEntry
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -45,6 +45,11 @@ class Folder:
         return f"{self.store}/releases/{self.name}"
 
     @property
+    def path(self) -> str:
+        """The URL as users are given it, which other programs can open."""
+        return storage.without_profile(self.url)
+
+    @property
     def private(self) -> str:
         return f"{self.store}/private/{self.name}"
 
@@ -65,7 +70,7 @@ class Draft:
     store: str
     head: Commit
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
-    folders: int = 0
+    folders: int = 0  # How many release folders it has begun.
     exports: str | None = None  # Its folder under exports/, once that is written.
 
     @property
@@ -81,6 +86,9 @@ class Draft:
         storage.check_writable(url := f"{self.scratch}/probe")
         return url
 
+    def folder(self, release: ReleaseEntry) -> Folder:
+        return Folder(self.store, release.folder)
+
     def new_folder(self) -> Folder:
         self.folders += 1
         return Folder(self.store, f"{self.name}-{self.folders}")
@@ -90,11 +98,17 @@ class Draft:
         names = storage.children(f"{self.store}/private")
         return [Folder(self.store, name) for name in names if _number(name) == self.head.number + 1]
 
-    def commit(self, action: str, **changes: Any) -> Commit:
-        stamp = {"number": self.head.number + 1, "time": log.now(), "writer": self.token}
-        exports = self.exports or self.head.exports
-        usual = {"action": action, "receipt": None, "exports": exports}
-        commit = replace(self.head, **usual | stamp | changes)
+    def commit(self, action: str, receipt: Receipt | None = None, **changes: object) -> Commit:
+        """Append the head again, with `changes` to its fields."""
+        commit = replace(
+            replace(self.head, **changes),
+            number=self.head.number + 1,
+            time=log.now(),
+            action=action,
+            writer=self.token,
+            receipt=receipt,
+            exports=self.exports or self.head.exports,
+        )
         if not log.append(self.store, commit):
             raise Overtaken
         return commit
@@ -118,7 +132,7 @@ def _was_committed(folder: Folder) -> bool:
     """A run keeps its scratch folder until it has committed, or has removed its other folders."""
     manifest = f"{folder.url}/manifest.json"
     scratch = f"{folder.store}/work/{folder.name.rpartition('-')[0]}"
-    being_removed = "." in folder.name
+    being_removed = "." in folder.name  # `storage.remove` renames a folder before deleting it.
     # The manifest is looked for twice, as its run may be giving up just now.
     return (
         not being_removed
@@ -153,7 +167,7 @@ def _remove(store: str, unwanted: Callable[[str], bool], versions: bool = False)
     for area in _AREAS:
         for name in filter(unwanted, storage.children(f"{store}/{area}")):
             storage.remove(f"{store}/{area}/{name}")
-    if versions:  # Last, so that a refusal here leaves no live file behind.
+    if versions:  # S3 may refuse this, so it waits until every live file is gone.
         for area in _AREAS:
             storage.erase_versions(f"{store}/{area}", unwanted)
 
@@ -187,8 +201,8 @@ def sweep(store: str, head: Commit) -> None:
         number = _number(name)
         return number is not None and number <= head.number and name not in kept
 
-    # First, so that the latest signpost names a folder that is there. A full disk must not hold
-    # up the deletions, though, so it is tried again after them.
+    # The signpost goes up first, so that the latest always names a folder that is there. A full
+    # disk must not hold up the deletions, though, so it is tried again after them.
     with reserve.unless_full():
         _put_up_signpost(store, head)
     _remove(store, dead, versions=head.withdrawn.revision > 0)
@@ -203,7 +217,7 @@ def receipt_url(store: str, head: Commit) -> str:
 
 
 def transact(store: str, work: Callable[[Draft], Result]) -> Result:
-    """Do `work`, which commits last of all if at all, again for as long as it is overtaken."""
+    """Do `work`, and repeat it while other runs overtake it. It may commit, as its last step."""
     for _ in range(_TRIES):
         draft = Draft(store, head_of(store))
         sweep(store, draft.head)
@@ -228,7 +242,7 @@ def transact(store: str, work: Callable[[Draft], Result]) -> Result:
 
 
 def survey(store: str, look: Callable[[Draft], Result]) -> Result:
-    """Do `look`, which only reads, again if it failed because the store changed under it."""
+    """Do `look`, which only reads, and repeat it if it fails because the store has changed."""
     while True:
         draft = Draft(store, head_of(store))
         try:
@@ -239,7 +253,7 @@ def survey(store: str, look: Callable[[Draft], Result]) -> Result:
 
 
 def _abandon(draft: Draft, keep_partitions: bool) -> None:
-    if draft.folders and keep_partitions:  # With the probe, which shows that they are unpublished.
+    if draft.folders and keep_partitions:  # The probe stays too, to show they are unpublished.
         for name in set(storage.children(draft.scratch)) - {"probe"}:
             storage.remove(f"{draft.scratch}/{name}")
     elif draft.folders or draft.exports:

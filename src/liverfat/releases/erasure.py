@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -15,32 +16,34 @@ from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.exports import ExportMemory
 from liverfat.releases.log import ReleaseEntry
-from liverfat.releases.manifest import Damaged, Manifest, StoredPartition
-from liverfat.releases.partitions import Location, Note, ScoredBatch
+from liverfat.releases.manifest import Damaged, StoredPartition
+from liverfat.releases.partitions import Located, Location, Note, ScoredBatch, as_batch
+from liverfat.releases.publish import Contents
 from liverfat.releases.search import Found
 from liverfat.sources.identity.withdrawals import is_listed
 from liverfat.sources.mapping.tally import Tally
 
 
-def _without(
-    listed: pa.Array, main: str, job: tuple[Location, Location, StoredPartition, bool]
-) -> Note:
-    source, location, partition, affected = job
-    if not affected:
-        return partitions.described(
-            (location, partitions.carry_over(source, location, partition.key).partition)
-        )
+class _Job(NamedTuple):
+    source: Location
+    target: Location
+    partition: StoredPartition
+    holds_listed: bool
+
+
+def _copy_without(listed: pa.Array, main: str, job: _Job) -> Note:
+    source, target, partition, holds_listed = job
+    if not holds_listed:
+        partitions.carry_over(source, target, partition.key)
+        return partitions.described(Located(target, partition))
     source.verify(partition)  # New checksums must not vouch for old damage.
-    scores, rows = (
-        partitions.as_batch(source.read_scores()),
-        partitions.as_batch(source.read_rows()),
-    )
+    scores, rows = as_batch(source.read_scores()), as_batch(source.read_rows())
     gone = is_listed(scores[ID], listed)
     flow = Counter(source.read_note(partition.key).tally.flow)
     flow.update({f"withdrawn:{sex}": n for sex, n in State.of(rows.filter(gone)).by_sex().items()})
     batch = ScoredBatch(scores.filter(~gone), rows.filter(~gone))
-    # The rest of the tally describes the inputs, with these people in them.
-    return partitions.write(location, partition.key, main, [batch], Tally(flow=dict(flow)))
+    # Only the flow is kept, since the rest of the tally still counts these people's values.
+    return partitions.write(target, partition.key, main, [batch], Tally(flow=dict(flow)))
 
 
 def replacements(
@@ -52,51 +55,42 @@ def replacements(
     forward, since marks on only some would tell which of them a person was in.
     """
     releases, memory = [], exports.load(draft, run)
-    cleaned: dict[StoredPartition, Location] = {}
+    copies: dict[StoredPartition, Location] = {}  # A partition of several releases is erased once.
     for release in draft.head.releases:
-        read = found.manifests[release.name]
-        selected = release.side or bool(read.settings["where"])
-        unmarked = read.control.enabled and read.summaries.status == "fresh"
+        record = found.manifests[release.name]
+        selected = release.side or bool(record.settings["where"])
+        unmarked = record.control.enabled and record.summaries.status == "fresh"
         if not (found.in_release(release) or (news and selected and unmarked)):
             releases.append(release)
             continue
-        old, new = Folder(draft.store, release.folder), draft.new_folder()
-        jobs = [
-            (cleaned.get(partition, source), Location(new, source.index), partition,
-             partition not in cleaned and found.in_partition.get(partition, 0) > 0)
-            for source, partition in partitions.located(old, read.partitions)
-        ]  # fmt: skip
-        notes = run(partial(_without, listed, read.method.main_score), jobs, "Erasing")
-        cleaned |= {partition: location for _, location, partition, _ in jobs}
-        read = _report(memory, old, new, read, notes, selected)
-        releases.append(publish.seal(new, read, notes, side=release.side))
+        old, new, jobs = draft.folder(release), draft.new_folder(), []
+        for source, partition in partitions.located(old, record.partitions):
+            holds_listed = partition in found.in_partition and partition not in copies
+            target = Location(new, source.index)
+            jobs.append(_Job(copies.get(partition, source), target, partition, holds_listed))
+        notes = run(partial(_copy_without, listed, record.method.main_score), jobs, "Erasing")
+        copies |= {job.partition: job.target for job in jobs}
+        record = replace(record, withdrawals_applied=[*record.withdrawals_applied, log.now()])
+        used = models.loadable(draft.store, record.method.models)
+        contents = Contents(new, record, notes, list(used.values()))
+        _report(memory, old, contents, selected)
+        releases.append(publish.seal(contents, side=release.side))
     if memory.exports or memory.trainings:
-        memory.forget_all_but(_still_held(draft.store, releases, memory, run))
+        memory.forget_all_but(_still_held(draft, releases, memory, run))
     exports.save(draft, memory)
     return releases
 
 
-def _report(
-    memory: ExportMemory,
-    old: Folder,
-    new: Folder,
-    read: Manifest,
-    notes: list[Note],
-    selected: bool,
-) -> Manifest:
-    read = replace(read, withdrawals_applied=[*read.withdrawals_applied, log.now()])
-    used = models.loadable(new.store, read.method.models)
-    contents = publish.Contents(new, read, notes, list(used.values()))
-    so_far = memory.shown_in(read, old.name)
-    own = carrying.summaries(memory, contents, selected=selected, so_far=so_far)
+def _report(memory: ExportMemory, old: Folder, contents: Contents, selected: bool) -> None:
+    on_show = memory.shown_in(contents.manifest, old.name)
+    own = carrying.summaries(memory, contents, selected=selected, on_show=on_show)
     if own.new:
         memory.exports.append(own.new)
-    read = replace(read, summaries=own.standing)
-    publish.write_report(new, read, notes, own.findings, publish.further_findings(old))
-    return read
+    contents.manifest = replace(contents.manifest, summaries=own.standing)
+    publish.write_report(contents, own.findings, publish.further_findings(old))
 
 
-def _members(located: tuple[Location, StoredPartition]) -> Census:
+def _members(located: Located) -> Census:
     with suppress(Damaged):
         if census := partitions.described(located).census:
             return replace(census, sums={})
@@ -104,25 +98,21 @@ def _members(located: tuple[Location, StoredPartition]) -> Census:
 
 
 def _still_held(
-    store: str, releases: list[ReleaseEntry], memory: ExportMemory, run: Runner
+    draft: Draft, releases: list[ReleaseEntry], memory: ExportMemory, run: Runner
 ) -> set[bytes]:
-    """Who is in each release, and who of them each model learned from, as censuses put it."""
+    """The `Census.members` of each release, and of those in it whom each model learned from."""
     held: set[bytes] = set()
     counted: dict[StoredPartition, Census] = {}
     trainings = [each for each in memory.trainings if each.census.members]
     for release in releases:
-        folder = Folder(store, release.folder)
+        folder = draft.folder(release)
         located = partitions.located(folder, manifest.read(folder).partitions)
-        unseen = [
-            (location, partition) for location, partition in located if partition not in counted
-        ]
-        counted |= zip(
-            (partition for _, partition in unseen), run(_members, unseen, "Counting"), strict=True
-        )
-        held.add(sum((counted[partition] for _, partition in located), Census()).members)
-        locations = [location for location, partition in located if partition.scores]
-        for each in [each for each in trainings if each.model.name in release.models]:
-            trainings.remove(each)
+        unseen = [each for each in located if each.partition not in counted]
+        for each, census in zip(unseen, run(_members, unseen, "Counting"), strict=True):
+            counted[each.partition] = census
+        held.add(sum((counted[each.partition] for each in located), Census()).members)
+        for training in [each for each in trainings if each.model.name in release.models]:
+            trainings.remove(training)  # Only the first release with the model is counted.
             with suppress(Damaged):
-                held.add(exports.census_among(locations, each.having, run, whole=False).members)
+                held.add(exports.census_among(located, training.having, run, whole=False).members)
     return held

@@ -20,7 +20,7 @@ from liverfat.releases.census import Census
 from liverfat.releases.drafts import Draft, Folder
 from liverfat.releases.log import StoredModel
 from liverfat.releases.manifest import Damaged, Manifest, intact
-from liverfat.releases.partitions import Location
+from liverfat.releases.partitions import Located
 from liverfat.releases.publish import Contents
 from liverfat.reporting import export
 from liverfat.reporting.disclosure import Disclosure
@@ -40,7 +40,7 @@ class Described(Struct, frozen=True, kw_only=True):
     scoring_version: int
 
     def differs_by_few(self, census: Census, control: Disclosure) -> bool:
-        """By the stricter of the rules then and now."""
+        """Judged by the stricter of the disclosure rules, then and now."""
         differences = self.census.differences(census)
         return any(rules.too_alike(n) for rules in (self.control, control) for n in differences)
 
@@ -51,7 +51,7 @@ class Described(Struct, frozen=True, kw_only=True):
 class Export(Described, frozen=True, kw_only=True):
     """A release's summaries."""
 
-    folder: str  # The one that they were worked out for.
+    folder: str  # The release folder that they were worked out for.
     release: str
     time: str
     files: str  # The fingerprint of the input files.
@@ -87,7 +87,7 @@ class ExportMemory:
     def allow_for_upgrade(self, contents: Contents) -> None:
         """Stop comparing older exports by any input that this version reads differently.
 
-        The same files show which those are. Such a difference is no change in anyone's data.
+        If the same files and people now give other sums, the cause is liverfat and not the data.
         """
         census, version = contents.census, contents.manifest.method.scoring_version
         same = fingerprint(contents.manifest.inputs), census.members
@@ -98,15 +98,11 @@ class ExportMemory:
             for name, sums in each.census.sums.items()
             if sums != census.sums.get(name)
         }
-        self._revise(
-            lambda old: old.census.without(reread if old.scoring_version < version else ())
-        )
+        self._revise(lambda old: old.census.without(reread if old.scoring_version < version else ()))
 
     def forget_all_but(self, members: Collection[bytes]) -> None:
         """Keep the sums only of those sets of people that the store still holds in full."""
-        self._revise(
-            lambda old: old.census if old.census.members in members else old.census.forgotten()
-        )
+        self._revise(lambda old: old.census if old.census.members in members else old.census.forgotten())
 
     def _revise(self, census: Callable[[Described], Census]) -> None:
         self.exports = [replace(each, census=census(each)) for each in self.exports]
@@ -114,6 +110,7 @@ class ExportMemory:
 
 
 def view_of(release: Manifest) -> str:
+    """The fingerprint of all that shapes a release's tables, apart from its people's data."""
     shaping = [release.settings[name] for name in ("scores", "summaries", "ast_upper_limit")]
     used = [model.sha256 for model in release.method.models]
     return fingerprint(shaping, used, release.control, release.visits, release.simulated)
@@ -136,21 +133,18 @@ def export_of(contents: Contents, flow: Mapping[str, int], findings: Findings) -
     )
 
 
-def census_among(
-    locations: list[Location], having: list[str], run: Runner, *, whole: bool
-) -> Census:
-    """Of the people who have some values. Unless `whole`, it says only who they are."""
-    counted = run(
-        partial(partitions.read_census, having=having, whole=whole), locations, "Counting"
-    )
-    return sum(counted, Census())
+def census_among(located: list[Located], having: list[str], run: Runner, *, whole: bool) -> Census:
+    """The sum of `partitions.read_census` over a release."""
+    locations = [each.location for each in located if each.partition.scores]
+    count = partial(partitions.read_census, having=having, whole=whole)
+    return sum(run(count, locations, "Counting"), Census())
 
 
 def training_of(model: Model, stored: StoredModel, contents: Contents, run: Runner) -> Training:
     """The record of a model that was trained for a release."""
     having = [model.score_name, *model.references]
     return Training(
-        census=census_among(contents.locations, having, run, whole=True),
+        census=census_among(contents.partitions, having, run, whole=True),
         control=contents.manifest.control,
         scoring_version=contents.manifest.method.scoring_version,
         model=stored,
@@ -165,16 +159,21 @@ def _url(store: str, folder: str) -> str:
 
 
 def load(draft: Draft, run: Runner) -> ExportMemory:
-    if not draft.head.exports:
-        return _from_releases(draft, run)
-    try:
-        return _read(_url(draft.store, draft.head.exports))
-    except Damaged:  # A withdrawal must still go ahead.
-        logger.warning(
-            "The store's record of its exports is damaged, and is made again from the releases "
-            "that it holds. New summaries may differ by few people from those of deleted releases."
-        )
-        return _from_releases(draft, run)
+    """The store's memory or, if it has none that is whole, one worked out from its releases."""
+    if draft.head.exports:
+        try:
+            return _read(_url(draft.store, draft.head.exports))
+        except Damaged:  # A withdrawal must still go ahead.
+            logger.warning(
+                "The store's record of its exports is damaged, and is made again from the releases "
+                "that it holds. New summaries may differ by few people from those of deleted "
+                "releases."
+            )
+    memory = ExportMemory()
+    for release in draft.head.releases:
+        with suppress(Damaged):
+            _recall(memory, draft.folder(release), run)
+    return memory
 
 
 def _read(url: str) -> ExportMemory:
@@ -194,21 +193,6 @@ def save(draft: Draft, memory: ExportMemory) -> None:
         draft.exports = f"{draft.name}-exports"
         storage.write_bytes(url := _url(draft.store, draft.exports), data)
         storage.flush(storage.parent(url))
-
-
-def remember(draft: Draft, run: Runner) -> None:
-    """Call this before a release is deleted from a store that may have no memory yet."""
-    if not draft.head.exports:
-        save(draft, load(draft, run))
-
-
-def _from_releases(draft: Draft, run: Runner) -> ExportMemory:
-    """Work out what was exported, for a store that was made before it kept a record."""
-    memory = ExportMemory()
-    for release in draft.head.releases:
-        with suppress(Damaged):
-            _recall(memory, Folder(draft.store, release.folder), run)
-    return memory
 
 
 def _recall(memory: ExportMemory, folder: Folder, run: Runner) -> None:

@@ -28,7 +28,8 @@ def drop(store: str, name: str) -> None:
         doomed = draft.head.release(name, store)
         if doomed.name == draft.head.current:
             raise InputError(f"{doomed.name} is current. Refresh or roll back before dropping it.")
-        exports.remember(draft, in_turn)
+        if not draft.head.exports:  # An older store knows its exports only from its releases.
+            exports.save(draft, exports.load(draft, in_turn))
         draft.commit("drop", releases=[each for each in draft.head.releases if each != doomed])
 
     try:
@@ -45,7 +46,8 @@ def retained(head: Commit, new: ReleaseEntry, keep: int | None) -> list[ReleaseE
     refreshes = [each for each in head.releases if not each.side]
     # After a rollback, the current release counts as newer than those that were rejected for it.
     refreshes.sort(key=lambda each: each.name == head.current)
-    newest = [*refreshes, new][-(keep or 0) :]
+    refreshes.append(new)
+    newest = refreshes[-keep:] if keep else refreshes
     return [
         each
         for each in (*head.releases, new)

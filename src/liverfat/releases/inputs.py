@@ -34,7 +34,8 @@ def added_to(rows: pa.RecordBatch, people: Partition) -> pa.RecordBatch:
 
 def _hashed(values: Floats) -> NDArray[np.uint16]:
     bits = (values.astype(np.float32) + np.float32(0)).view(np.uint32)  # Adding 0 turns -0 to 0.
-    hashes: NDArray[np.uint16] = np.maximum(bits * np.uint32(0x9E3779B1) >> 16, 1).astype(np.uint16)
+    mixed = (bits * np.uint32(0x9E3779B1)) >> 16  # Knuth's multiplicative hash.
+    hashes: NDArray[np.uint16] = np.maximum(mixed, 1).astype(np.uint16)
     hashes[np.isnan(values)] = 0
     return hashes
 
@@ -61,10 +62,10 @@ def problems(rows: pa.RecordBatch) -> Iterator[tuple[str, Codes]]:
     for column in rows.schema.names:
         if column.startswith(_PROBLEMS):
             packed, names = arrays.to_numpy(rows[column]), column.removeprefix(_PROBLEMS).split(",")
-            missing = sum(Problem.MISSING << bits * place for place in range(len(names)))
+            missing = sum(Problem.MISSING << (bits * place) for place in range(len(names)))
             packed = np.where(packed == ABSENT, np.int16(missing), packed)
             for place, name in enumerate(names):
-                yield name, packed >> bits * place & PROBLEMS - 1
+                yield name, (packed >> (bits * place)) & (PROBLEMS - 1)
 
 
 def tells_known(column: str) -> bool:
@@ -76,7 +77,7 @@ def tells_known(column: str) -> bool:
 def known(rows: pa.RecordBatch) -> Iterator[tuple[str, Mask]]:
     """Each input's name, and who has it."""
     for name, problem in problems(rows):
-        yield name, _UNUSABLE_BITS >> problem & 1 == 0
+        yield name, ((_UNUSABLE_BITS >> problem) & 1) == 0
     for column in filter(tells_known, rows.schema.names):
         if column.startswith(HASHED):
             yield column.removeprefix(HASHED), arrays.to_numpy(rows[column]) != 0

@@ -28,7 +28,7 @@ class Difference(NamedTuple):
     dropped: int
 
     @property
-    def any(self) -> bool:
+    def changed(self) -> bool:
         return bool(self.added or self.dropped)
 
 
@@ -61,7 +61,8 @@ def compare(before: Withdrawn, listed: pa.Array, erased: Collection[str] = ()) -
     salt = before.salt or os.urandom(hashlib.blake2b.SALT_SIZE)
     old, new = _unpacked(before.marks), _marked((each.as_py() for each in listed), salt)
     found = _marked(erased, salt)
-    # Whoever is in a release cannot be someone who was erased, even if they share a mark.
+    # Someone found in a release was not erased before. So their mark is new, even if the ledger
+    # has the same one, unless the ledger's has never matched anyone.
     may_be_old = found if before.unmatched is None else _unpacked(before.unmatched)
     newcomers = found - np.minimum(found, may_be_old)
     stayed = np.minimum(old, new - newcomers)

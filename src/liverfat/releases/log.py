@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -12,7 +11,6 @@ from liverfat.core import versioned
 from liverfat.core.errors import InputError
 
 FORMAT_VERSION = 1
-Shape = TypeVar("Shape")
 
 
 class StoredModel(Struct, frozen=True, kw_only=True):
@@ -20,7 +18,7 @@ class StoredModel(Struct, frozen=True, kw_only=True):
     kind: str
     sha256: str
     source: str  # "trained", or the name or path that the settings gave.
-    options: str = ""  # As it was trained, in JSON.
+    options: str = ""  # Its training options, in JSON.
 
 
 class ReleaseEntry(Struct, frozen=True, kw_only=True):
@@ -40,7 +38,7 @@ class Withdrawn(Struct, frozen=True, kw_only=True):
     salt: bytes = b""
     marks: bytes = b""
     unmatched: bytes | None = None  # The marks that have never matched anyone, if that is known.
-    form: str = ""  # Of the inputs' IDs, when they were last scored.
+    form: str = ""  # The form of the inputs' IDs, in words, when they were last scored.
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -54,7 +52,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     erased_by_release: dict[str, int]
     models_they_may_have_trained: list[str]
     unmatched: int | None = None  # Listed IDs that have never matched anyone, once any are scored.
-    cohort: int = 0  # Its size before the erasure.
+    cohort: int = 0  # The number of participants before the erasure.
     needs_confirming: bool = False
     dry_run: bool = False
 
@@ -95,15 +93,6 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def read_record(url: str, shape: type[Shape]) -> Shape:
-    data = storage.read_bytes(url)
-    try:
-        record: Shape = versioned.from_json(data, shape, "store", FORMAT_VERSION, url)
-    except msgspec.DecodeError:
-        raise DamagedRecord(f"{url} is damaged. Restore it from a backup.") from None
-    return record
-
-
 def record_url(store: str, number: int) -> str:
     return f"{store}/log/{number:06}.json"
 
@@ -111,7 +100,14 @@ def record_url(store: str, number: int) -> str:
 def latest(store: str) -> Commit:
     names = storage.children(f"{store}/log")
     numbers = [int(name[:-5]) for name in names if re.fullmatch(r"\d{6,}\.json", name)]
-    return read_record(record_url(store, max(numbers)), Commit) if numbers else Commit()
+    if not numbers:
+        return Commit()
+    data = storage.read_bytes(url := record_url(store, max(numbers)))
+    try:
+        record: Commit = versioned.from_json(data, Commit, "store", FORMAT_VERSION, url)
+    except msgspec.DecodeError:
+        raise DamagedRecord(f"{url} is damaged. Restore it from a backup.") from None
+    return record
 
 
 def append(store: str, commit: Commit) -> bool:

@@ -8,8 +8,12 @@ from liverfat.core.errors import InputError
 from liverfat.releases.compare import Changes
 from liverfat.releases.manifest import Losses, Manifest
 
-# Among the few who have a rare input, ordinary comings and goings would pass any share.
+# Losing up to this many is allowed: among the few with a rare input, chance exceeds any share.
 _CHANCE = 10
+
+
+def _positive(counts: dict[str, int]) -> dict[str, int]:
+    return {name: count for name, count in counts.items() if count > 0}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Guard:
         """
         before, step = self.last.losses, self.step
         accepted = before.accepted or self.last.release
+        # A level is the most people who have had the name since a loss was last accepted.
         levels = {
             name: self.have[name] - step.gained[name] + step.lost[name] + before.below.get(name, 0)
             for name in names
@@ -33,7 +38,8 @@ class Guard:
         below = {name: max(level - self.have[name], 0) for name, level in levels.items()}
         lost = {name: max(below[name], step.lost[name]) for name in levels}
         at_most = {name: before.at_most.get(name, 0) + step.lost[name] for name in levels}
-        # Newcomers can hide a loss that is spread over releases, but some of the lost may be back.
+        # Newcomers hide losses from `lost`, while `at_most` counts people who have since come back.
+        # Where that leaves doubt, a comparison with the accepted release gives the true loss.
         doubted = [name for name in levels if self._too_many(name, at_most[name], levels[name])]
         if doubted and accepted != self.last.release and (whole := since(accepted)):
             for name in doubted:
@@ -49,9 +55,7 @@ class Guard:
                 f"{self.last.release} stays current. Check that the inputs are complete, and that "
                 "no column was renamed. If the loss is meant, run again with --allow-loss."
             )
-        return Losses(
-            accepted=accepted, below=dict(+Counter(below)), at_most=dict(+Counter(at_most))
-        )
+        return Losses(accepted=accepted, below=_positive(below), at_most=_positive(at_most))
 
     def _too_many(self, name: str, lost: int, level: int) -> bool:
         by_chance = self.percent > 0 and name != self.last.method.main_score and lost <= _CHANCE

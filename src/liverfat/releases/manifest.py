@@ -54,7 +54,7 @@ class Standing(Struct, frozen=True, kw_only=True):
 class Losses(Struct, frozen=True, kw_only=True):
     """What has been lost of each score and input since the user last accepted a loss."""
 
-    accepted: str | None = None  # The release in which they did, if not this one.
+    accepted: str | None = None  # The release in which they accepted it, if not this one.
     below: dict[str, int] = {}  # How far the number who have it is below its highest since.
     at_most: dict[str, int] = {}  # How many have lost it, counting any who have got it back.
 
@@ -118,8 +118,8 @@ def read(folder: Folder) -> Manifest:
 def checksum(url: str) -> Checksum:
     digest = hashlib.sha256()
     with storage.open_read(url) as file:
-        while block := file.read(16 * 2**20):
-            digest.update(block)
+        while data := file.read(16 * 2**20):
+            digest.update(data)
         return Checksum(file.size(), digest.hexdigest())
 
 
@@ -136,7 +136,7 @@ class Summing:
         with storage.open_write(self._url) as self._file:
             yield self
 
-    def write(self, data: Any) -> None:
+    def write(self, data: bytes | pa.Buffer) -> None:
         self._digest.update(data)
         self._size += memoryview(data).nbytes
         self._file.write(data)

@@ -37,8 +37,7 @@ def _findings_url(store: str, stored: StoredModel, control: Disclosure) -> str:
 
 
 def shown(findings: Findings) -> Findings:
-    """What a release shows of training. A withdrawal could not find its people in rows without IDs,
-    so those are left out."""
+    """What a release shows of training: no person's row, which a withdrawal could not find."""
     tables = [table for table in findings.tables if not table.participant_level]
     return replace(findings, tables=tables, answer=findings.answer[:1], files={})
 
@@ -63,7 +62,7 @@ def load(store: str, stored: StoredModel) -> Model:
 
 
 def loadable(store: str, stored: list[StoredModel]) -> dict[StoredModel, Model]:
-    """Those whose files are whole. A lost one must not stop a withdrawal."""
+    """The models whose files are whole. A lost one must not stop a withdrawal."""
     found = {}
     for each in stored:
         with suppress(InputError):

@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from msgspec.structs import replace
 
 from liverfat import storage
 from liverfat.analysis.codes import ABSENT
@@ -41,16 +40,16 @@ def known_scores() -> dict[str, str | None]:
     return {"fli": None, **{kind.score: kind.name for kind in KINDS}, **dict.fromkeys(INDICES)}
 
 
-class Note(msgspec.Struct, kw_only=True):
-    """All that the driver learns of a partition. It is written last."""
+class Note(msgspec.Struct):
+    """All that the driver learns of a partition. Its file is written after the other two."""
 
     partition: StoredPartition = msgspec.field(name="part")
     tally: Tally
     state: bytes
-    # The first version wrote none of these.
+    # A note from the first release of liverfat has none of the fields below.
     census: Census | None = None
     have: dict[str, int] = {}  # People with each score and input.
-    check: str = ""
+    check: str = ""  # The fingerprint as it was written, which shows damage.
 
     @property
     def fingerprint(self) -> str:
@@ -82,10 +81,6 @@ class Location:
     def note_url(self, key: str) -> str:
         return f"{self.folder.private}/part-{self.index:05}-{key}.json"
 
-    def files(self, partition: StoredPartition) -> dict[str, Checksum]:
-        named = {self.scores: partition.scores, self.rows: partition.rows}
-        return {url: expected for url, expected in named.items() if expected}
-
     def read_note(self, key: str) -> Note:
         with intact(self.note_url(key)):
             note = msgspec.json.decode(storage.read_bytes(self.note_url(key)), type=Note)
@@ -94,7 +89,7 @@ class Location:
         return note
 
     def verify(self, partition: StoredPartition) -> None:
-        for url, expected in self.files(partition).items():
+        for url, expected in checksums([Located(self, partition)]).items():
             with intact(url):
                 if checksum(url) != expected:
                     raise Damaged.at(url)
@@ -104,7 +99,7 @@ class Location:
         with intact(self.scores), storage.open_read(self.scores) as file:
             footer = pq.read_metadata(file)
             names = [name for name in footer.schema.names if columns is None or name in columns]
-            labels = [name for name in names if name != ID]  # Only text columns are affected.
+            labels = [name for name in names if name != ID]  # Arrow ignores any that are not text.
             parquet = pq.ParquetFile(file, metadata=footer, read_dictionary=labels, pre_buffer=True)
             return parquet.read(names, use_threads=False)
 
@@ -116,10 +111,23 @@ class Location:
             return pa.ipc.open_file(file, options=options).read_all()
 
 
-def located(
-    folder: Folder, partitions: list[StoredPartition]
-) -> list[tuple[Location, StoredPartition]]:
-    return [(Location(folder, index), partition) for index, partition in enumerate(partitions)]
+class Located(NamedTuple):
+    """A partition of one release. Other releases may hold the same partition in other places."""
+
+    location: Location
+    partition: StoredPartition
+
+
+def located(folder: Folder, stored: Iterable[StoredPartition]) -> list[Located]:
+    return [Located(Location(folder, index), each) for index, each in enumerate(stored)]
+
+
+def checksums(partitions: Iterable[Located]) -> dict[str, Checksum]:
+    """The checksum that each of their files should have, by its URL."""
+    expected = {}
+    for location, partition in partitions:
+        expected |= {location.scores: partition.scores, location.rows: partition.rows}
+    return {url: sums for url, sums in expected.items() if sums}
 
 
 def finished(folder: Folder) -> Iterator[tuple[str, Location]]:
@@ -135,10 +143,10 @@ def write(
     """Write, checksum and summarise in one pass. `tally` is complete once `batches` is spent."""
     state, census, have = State(), Census(), Counter[str]()
     participants = scored = 0
-    sums = Summing(location.scores), Summing(location.rows)
+    scores_file, rows_file = Summing(location.scores), Summing(location.rows)
     with (
-        opened_by_first(sums[0].open) as append_scores,
-        opened_by_first(sums[1].open, pa.ipc.new_file) as append_rows,
+        opened_by_first(scores_file.open) as append_scores,
+        opened_by_first(rows_file.open, pa.ipc.new_file) as append_rows,
     ):
         for scores, rows in batches:
             append_scores(scores)
@@ -153,18 +161,17 @@ def write(
         key=key,
         participants=participants,
         scored=scored,
-        scores=sums[0].checksum,
-        rows=sums[1].checksum,
+        scores=scores_file.checksum,
+        rows=rows_file.checksum,
     )
-    note = Note(
-        partition=partition, tally=tally, state=state.to_bytes(), census=census, have=dict(have)
-    )
+    note = Note(partition, tally, state.to_bytes(), census, dict(have))
     note.check = note.fingerprint
     storage.write_bytes(location.note_url(key), msgspec.json.encode(note))
     return note
 
 
 def carry_over(source: Location, location: Location, key: str) -> Note:
+    """Give a partition's files a second place, without reading its rows."""
     note = source.read_note(key)
     if note.partition.scores:
         storage.link(source.scores, location.scores)
@@ -182,7 +189,7 @@ def reuse(source: Location, location: Location, key: str) -> Note | None:
     return None
 
 
-def is_sound(located: tuple[Location, StoredPartition]) -> bool:
+def is_sound(located: Located) -> bool:
     location, partition = located
     try:
         location.read_note(partition.key)
@@ -201,20 +208,20 @@ def scores_in(scores: pa.RecordBatch | pa.Table) -> list[str]:
 
 
 def read_census(location: Location, having: Sequence[str] = (), *, whole: bool = True) -> Census:
-    """Of those who have some scores and inputs. Unless `whole`, it says only who they are."""
+    """Of the people who have every value in `having`. Unless `whole`, it says only who they are."""
     columns = [f"value:{name}" for name in having]
     ids = location.read_scores([ID])[ID].combine_chunks()
     rows = as_batch(location.read_rows(lambda name: whole or name in columns))
     chosen = np.ones(len(ids), bool)
-    for column in filter(rows.schema.names.__contains__, columns):
+    for column in set(columns).intersection(rows.schema.names):
         chosen &= arrays.to_numpy(rows[column]) != ABSENT
     return Census.of(ids.filter(chosen), rows.filter(chosen))
 
 
-def described(located: tuple[Location, StoredPartition]) -> Note:
+def described(located: Located) -> Note:
     """A partition's note, with its census even if the note is too old to have one."""
     location, partition = located
     note = location.read_note(partition.key)
-    return (
-        note if note.census or not partition.scores else replace(note, census=read_census(location))
-    )
+    if partition.scores and not note.census:
+        note.census = read_census(location)
+    return note

@@ -1,6 +1,7 @@
 """Finishing a release's folder: its summaries, its report, and last its manifest."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,29 +18,15 @@ from liverfat.releases.drafts import Folder
 from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Manifest, checksum
 from liverfat.releases.models import TRAINED
-from liverfat.releases.partitions import Location, Note, located
+from liverfat.releases.partitions import Located, Note, checksums, located
 from liverfat.reporting import export
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
 from liverfat.sources.mapping.tally import Tally
 
 
-def state_of(notes: list[Note]) -> State:
+def state_of(notes: Iterable[Note]) -> State:
     return sum((State.from_bytes(each.state) for each in notes), State())
-
-
-def _flow(notes: list[Note]) -> dict[str, int]:
-    return sum((each.tally for each in notes), Tally()).flow
-
-
-def counts_of(notes: list[Note]) -> dict[str, int]:
-    counts = dict.fromkeys(("read", "withdrawn", "outside"), 0)
-    for step_and_sex, people in _flow(notes).items():
-        counts[step_and_sex.partition(":")[0]] += people
-    return counts | {
-        "participants": sum(each.partition.participants for each in notes),
-        "scored": sum(each.partition.scored for each in notes),
-    }
 
 
 def _further_url(folder: Folder) -> str:
@@ -51,9 +38,9 @@ def further_findings(folder: Folder) -> Findings:
     return export.from_json(storage.read_bytes(_further_url(folder)))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Contents:
-    """All that a release's summaries are made from."""
+    """A release whose partitions are written. Its manifest is amended until `seal` stores it."""
 
     folder: Folder
     manifest: Manifest
@@ -70,21 +57,35 @@ class Contents:
 
     @cached_property
     def flow(self) -> dict[str, int]:
-        return _flow(self.notes)
+        """The number of people at each step of reading, under keys such as "withdrawn:male"."""
+        return sum((each.tally for each in self.notes), Tally()).flow
+
+    @cached_property
+    def have(self) -> Counter[str]:
+        """The number of people with each score and input."""
+        have = Counter[str]()
+        for each in self.notes:
+            have.update(each.have)
+        return have
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = dict.fromkeys(("read", "withdrawn", "outside"), 0)
+        for step_and_sex, people in self.flow.items():
+            counts[step_and_sex.partition(":")[0]] += people
+        scored = sum(each.partition.scored for each in self.notes)
+        return self.manifest.counts | counts | {"participants": self.people, "scored": scored}
 
     @property
     def people(self) -> int:
         return sum(each.partition.participants for each in self.notes)
 
     @property
-    def locations(self) -> list[Location]:
-        """Those that hold anyone."""
-        return [
-            Location(self.folder, at) for at, each in enumerate(self.notes) if each.partition.scores
-        ]
+    def partitions(self) -> list[Located]:
+        return located(self.folder, (each.partition for each in self.notes))
 
     def summaries(self, flow: Mapping[str, int]) -> Findings:
-        """Worked out afresh. `carrying` says whether they may be shown, and with what flow."""
+        """Work them out afresh. `carrying` decides whether they are shown, and with what flow."""
         ours = [each.kind for each in self.manifest.method.models if each.source == TRAINED]
         return summarise(self.state, flow, self.manifest.control, self.models, trained_here=ours)
 
@@ -105,15 +106,13 @@ def _provenance(manifest: Manifest, people: int) -> dict[str, str]:
     return {name: text for name, text in lines.items() if text}
 
 
-def write_report(
-    folder: Folder, manifest: Manifest, notes: list[Note], own: Findings, further: Findings
-) -> None:
+def write_report(contents: Contents, own: Findings, further: Findings) -> None:
     """Write the report and its tables: a release's `own` summaries, and then `further` ones."""
-    control, people = manifest.control, counts_of(notes)["participants"]
-    few = control.hides(people)
+    folder, manifest, people = contents.folder, contents.manifest, contents.people
+    few = manifest.control.hides(people)
     storage.write_bytes(_further_url(folder), export.to_json(further))
     export.write(
-        control.about(people, own + further),
+        manifest.control.about(people, own + further),
         folder.url,
         title="Liver fat" if few else f"Liver fat, release {manifest.release}",
         simulated=manifest.simulated,
@@ -122,15 +121,10 @@ def write_report(
     )
 
 
-def seal(folder: Folder, manifest: Manifest, notes: list[Note], *, side: bool) -> ReleaseEntry:
-    """Check that every partition is there and nothing else is, write the manifest, and flush."""
-    partitions = [each.partition for each in notes]
-    locations = located(folder, partitions)
-    expected = {
-        url: sums
-        for location, partition in locations
-        for url, sums in location.files(partition).items()
-    }
+def seal(contents: Contents, *, side: bool) -> ReleaseEntry:
+    """Check that every partition has arrived whole, write the manifest, and flush."""
+    folder, manifest, counts = contents.folder, contents.manifest, contents.counts
+    expected = checksums(contents.partitions)
     sizes = {}
     for file in storage.find(folder.url) + storage.find(folder.private):
         if file.url.endswith(".tmp"):  # A worker died while writing it.
@@ -140,10 +134,10 @@ def seal(folder: Folder, manifest: Manifest, notes: list[Note], *, side: bool) -
     if lost := [url for url, sums in expected.items() if sizes.get(url) != sums.size]:
         raise InputError(f"{lost[0]} did not arrive whole. Check that all workers share the store.")
     public = [url for url in sizes if url.startswith(f"{folder.url}/")]
-    with ThreadPoolExecutor(8) as pool:  # Dozens of small files, each a round trip on S3.
+    with ThreadPoolExecutor(8) as pool:  # On S3, each of dozens of small files is a round trip.
         sums = pool.map(lambda url: expected.get(url) or checksum(url), public)
     files = dict(zip((url.removeprefix(f"{folder.url}/") for url in public), sums, strict=True))
-    counts = manifest.counts | counts_of(notes)
+    partitions = [each.partition for each in contents.notes]
     sealed = replace(manifest, partitions=partitions, files=files, counts=counts)
     storage.write_bytes(f"{folder.url}/manifest.json", versioned.to_json(sealed))
     for url in (folder.url, folder.private):

@@ -10,9 +10,9 @@ from liverfat import storage
 from liverfat.releases import log
 from liverfat.releases.log import Commit
 
-_BLOCK = 2**20
-_MOST = 256 * _BLOCK  # Several partitions' worth. An erasure copies only those that hold someone.
-_SPARE = _BLOCK  # For log records, and for disks that give each small file a whole block.
+_MEGABYTE = 2**20
+_MOST = 256 * _MEGABYTE  # An erasure copies only the few partitions that hold someone listed.
+_SPARE = _MEGABYTE  # For log records, and for disks that round up the size of each small file.
 
 
 def is_full(error: OSError) -> bool:
@@ -48,8 +48,8 @@ def top_up(store: str) -> None:
     with suppress(OSError), Path(store, "reserve").open("ab", buffering=0) as reserve:
         free = shutil.disk_usage(store).free
         lacking = min(_wanted(store, head) - reserve.tell(), free * 9 // 10)
-        for start in range(0, lacking, _BLOCK):
-            reserve.write(bytes(min(_BLOCK, lacking - start)))
+        for start in range(0, lacking, _MEGABYTE):
+            reserve.write(bytes(min(_MEGABYTE, lacking - start)))
 
 
 @contextmanager

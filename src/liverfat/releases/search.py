@@ -1,6 +1,6 @@
 """Finding listed people in the store's releases. Nothing here writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
 
@@ -10,7 +10,7 @@ from liverfat.core.settings import Settings
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
 from liverfat.releases import manifest, partitions
-from liverfat.releases.drafts import Draft, Folder
+from liverfat.releases.drafts import Draft
 from liverfat.releases.log import ReleaseEntry
 from liverfat.releases.manifest import Manifest, StoredPartition
 from liverfat.releases.partitions import Location
@@ -20,30 +20,23 @@ from liverfat.sources.identity.withdrawals import Account, Sighting, account, lo
 @dataclass(frozen=True)
 class Found:
     manifests: dict[str, Manifest]
-    in_partition: dict[StoredPartition, int]
+    in_partition: dict[StoredPartition, int]  # Only the partitions that hold someone listed.
     account: Account
 
-    @property
-    def people(self) -> int:
-        return self.account.matched
-
     def in_release(self, release: ReleaseEntry) -> int:
-        return sum(
-            self.in_partition.get(partition, 0)
-            for partition in self.manifests[release.name].partitions
-        )
+        stored = self.manifests[release.name].partitions
+        return sum(self.in_partition.get(each, 0) for each in stored)
 
-    def first_group(self) -> dict[StoredPartition, int]:
-        """`in_partition` for one release, and for those that have such partitions in common."""
-        held = [
-            set(filter(self.in_partition.get, each.partitions)) for each in self.manifests.values()
-        ]
-        group = next(filter(None, held), set())
-        while more := [
-            partitions for partitions in held if partitions & group and partitions - group
-        ]:
-            group = group.union(*more)
-        return {partition: self.in_partition[partition] for partition in group}
+    def first_few(self) -> "Found":
+        """Narrowed to one release, and to those that must be rewritten with it to free its space.
+
+        Releases link to the same files, which stay on the disk until all of them are rewritten.
+        """
+        held = [self.in_partition.keys() & each.partitions for each in self.manifests.values()]
+        tied = next(filter(None, held), set())
+        while more := [others for others in held if others & tied and others - tied]:
+            tied = tied.union(*more)
+        return replace(self, in_partition={each: self.in_partition[each] for each in tied})
 
 
 def _look(listed: pa.Array, location: Location) -> Sighting:
@@ -57,14 +50,12 @@ def _search(
     manifests = {}
     locations: dict[StoredPartition, Location] = {}
     for release in releases:
-        folder = Folder(draft.store, release.folder)
-        manifests[release.name] = read = manifest.read(folder)
+        folder = draft.folder(release)
+        manifests[release.name] = record = manifest.read(folder)
         # Releases share most of their partitions, and each is searched once.
-        locations |= {
-            partition: location
-            for location, partition in partitions.located(folder, read.partitions)
-            if partition.scores
-        }
+        for location, partition in partitions.located(folder, record.partitions):
+            if partition.scores:
+                locations[partition] = location
     seen = run(partial(_look, listed), list(locations.values()), "Searching") if listed else []
     return manifests, dict(zip(locations, seen, strict=False))
 
@@ -72,12 +63,10 @@ def _search(
 def find(draft: Draft, listed: pa.Array, settings: Settings, run: Runner) -> Found:
     """Search every release, and refuse an entry of the lists that may have missed someone."""
     manifests, seen = _search(draft, draft.head.releases, listed, run)
-    groups = [
-        [seen[partition] for partition in each.partitions if partition in seen]
-        for each in manifests.values()
-    ]
-    in_partition = {partition: len(sighting.found) for partition, sighting in seen.items()}
-    return Found(manifests, in_partition, account(groups, listed, settings.withdrawals, settings))
+    stored = [record.partitions for record in manifests.values()]
+    by_release = [[seen[each] for each in release if each in seen] for release in stored]
+    counts = {partition: len(each.found) for partition, each in seen.items() if len(each.found)}
+    return Found(manifests, counts, account(by_release, listed, settings.withdrawals, settings))
 
 
 def recognise(draft: Draft, ids: pa.Array, run: Runner) -> tuple[int, str]:

@@ -4,7 +4,7 @@ from liverfat import storage
 from liverfat.execution.tasks import Runner
 from liverfat.releases import manifest, models
 from liverfat.releases.drafts import Folder
-from liverfat.releases.partitions import located
+from liverfat.releases.partitions import checksums, located
 
 
 def problems(folder: Folder, run: Runner) -> list[str]:
@@ -13,9 +13,9 @@ def problems(folder: Folder, run: Runner) -> list[str]:
     if (index := f"{folder.url}/manifest.json") not in there:
         return [f"missing: {index}"]
     listed = manifest.read(folder)
-    wanted = {f"{folder.url}/{name}": sums.sha256 for name, sums in listed.files.items()}
-    for location, partition in located(folder, listed.partitions):
-        wanted |= {url: sums.sha256 for url, sums in location.files(partition).items()}
+    files = {f"{folder.url}/{name}": sums for name, sums in listed.files.items()}
+    files |= checksums(located(folder, listed.partitions))
+    wanted = {url: sums.sha256 for url, sums in files.items()}
     wanted |= {models.model_url(folder.store, each): each.sha256 for each in listed.method.models}
     present = [url for url in wanted if url in there or storage.exists(url)]
     found = dict(zip(present, run(manifest.checksum, present, "Verifying"), strict=True))
