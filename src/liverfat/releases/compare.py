@@ -18,7 +18,7 @@ from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
 from liverfat.models.registry import KINDS
 from liverfat.releases import inputs
-from liverfat.releases.manifest import Method, StoredPartition
+from liverfat.releases.manifest import Method
 from liverfat.releases.partitions import Located, as_batch, known_scores, scores_in
 from liverfat.sources.joining import shuffle
 from liverfat.sources.joining.shuffle import ParkedBatch

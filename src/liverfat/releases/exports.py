@@ -98,11 +98,15 @@ class ExportMemory:
             for name, sums in each.census.sums.items()
             if sums != census.sums.get(name)
         }
-        self._revise(lambda old: old.census.without(reread if old.scoring_version < version else ()))
+        self._revise(
+            lambda old: old.census.without(reread if old.scoring_version < version else ())
+        )
 
     def forget_all_but(self, members: Collection[bytes]) -> None:
         """Keep the sums only of those sets of people that the store still holds in full."""
-        self._revise(lambda old: old.census if old.census.members in members else old.census.forgotten())
+        self._revise(
+            lambda old: old.census if old.census.members in members else old.census.forgotten()
+        )
 
     def _revise(self, census: Callable[[Described], Census]) -> None:
         self.exports = [replace(each, census=census(each)) for each in self.exports]

@@ -124,7 +124,7 @@ def located(folder: Folder, stored: Iterable[StoredPartition]) -> list[Located]:
 
 def checksums(partitions: Iterable[Located]) -> dict[str, Checksum]:
     """The checksum that each of their files should have, by its URL."""
-    expected = {}
+    expected: dict[str, Checksum | None] = {}
     for location, partition in partitions:
         expected |= {location.scores: partition.scores, location.rows: partition.rows}
     return {url: sums for url, sums in expected.items() if sums}
