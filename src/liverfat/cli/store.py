@@ -2,9 +2,10 @@
 
 import argparse
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from liverfat.cli.shared import JSON_HELP, Arguments, Handler, declare, print_json, print_table
+from liverfat.cli import shared
+from liverfat.cli.shared import JSON_HELP, Arguments, Handler, print_json, print_table
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Fault
 
@@ -15,9 +16,9 @@ _CONFIRM = "accept what the last run without this option said that the withdrawa
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
-def add_commands(subparsers: Any) -> None:
+def add_commands(subparsers: shared.Subparsers) -> None:
     def command(handler: Handler, **switches: str) -> argparse.ArgumentParser:
-        parser = declare(subparsers, handler)
+        parser = shared.declare(subparsers, handler)
         if handler is not demo:
             parser.add_argument("cohort", metavar="cohort.toml", help="the cohort file")
         for name, meaning in switches.items():
