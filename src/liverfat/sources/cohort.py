@@ -65,11 +65,11 @@ class PartitionReader:
 
     def read(self, tally: Tally) -> Batches:
         """Batches of the participants who are in the sub-cohort and have not withdrawn."""
-        for fields in self.staged.read(self.recipe.behind(self.variables), tally):
-            people = self._select(tally, fields)
-            del fields  # It would stay in memory for as long as the caller works on the batch.
+        for people in self.staged.read(self.recipe.behind(self.variables), tally):
+            people = self._select(tally, people)
             if len(people):
                 yield people
+            del people  # One batch is freed before the next is read.
 
     def _select(self, tally: Tally, fields: Partition) -> Partition:
         people = self.recipe.derive(fields.with_id_type(self.id_type), self.variables)
