@@ -45,16 +45,18 @@ def load_models(models: ModelLike | Sequence[ModelLike]) -> dict[str, Model]:
 def save_model(model: Model, path: Path) -> None:
     """Write a model as JSON, which holds no code and no participant.
 
-    Args:
-        model: The `model` of a result of `train`.
-        path: A path or an s3:// URI. Any function that takes a model takes this in its place.
+    Parameters
+    ----------
+    model : The `model` of a result of `train`.
+    path : A path or an s3:// URI. Any function that takes a model takes this in its place.
 
-    Examples:
-        >>> import liverfat
-        >>> trained = liverfat.train("qus", liverfat.simulate.people(20_000))
-        >>> liverfat.save_model(trained.model, "qus.json")
-        >>> "qus_grade" in liverfat.score(liverfat.simulate.people(1000), "qus.json").column_names
-        True
+    Examples
+    --------
+    >>> import liverfat
+    >>> trained = liverfat.train("qus", liverfat.simulate.people(20_000))
+    >>> liverfat.save_model(trained.model, "qus.json")
+    >>> "qus_grade" in liverfat.score(liverfat.simulate.people(1000), "qus.json").column_names
+    True
     """
     model_file.save(model, os.fspath(path))
 
@@ -79,25 +81,29 @@ def score(
 ) -> Table:
     """Score a pandas, Arrow or Dask table, and give back the same kind of table.
 
-    Args:
-        table: One row for each participant. A pandas index is kept, and a Dask result is lazy.
-        models: One model or several: a bundled name, the path of a model file, or a trained model.
-        scores: The indices to work out. The default is every one that the columns allow.
-        **settings: Those of a cohort file, such as `profile`, `columns` and `where`.
+    Parameters
+    ----------
+    table : One row for each participant. A pandas index is kept, and a Dask result is lazy.
+    models : One model or several: a bundled name, the path of a model file, or a trained model.
+    scores : The indices to work out. The default is every one that the columns allow.
+    **settings : Those of a cohort file, such as `profile`, `columns` and `where`.
 
-    Returns:
-        Each score with its band, and a `qc` column that says why a score is missing.
+    Returns
+    -------
+    Each score with its band, and a `qc` column that says why a score is missing.
 
-    Raises:
-        InputError: The table or a setting is wrong. The message names the cause and the fix.
+    Raises
+    ------
+    InputError : The table or a setting is wrong. The message names the cause and the fix.
 
-    Examples:
-        >>> import liverfat
-        >>> import pandas as pd
-        >>> person = {"bmi": 27, "waist_cm": 95, "ggt_u_l": 30, "triglycerides_mg_dl": 130}
-        >>> scores = liverfat.score(pd.DataFrame([person]), scores="fli")
-        >>> round(float(scores.loc[0, "fli"])), scores.loc[0, "fli_band"]
-        (53, 'elevated')
+    Examples
+    --------
+    >>> import liverfat
+    >>> import pandas as pd
+    >>> person = {"bmi": 27, "waist_cm": 95, "ggt_u_l": 30, "triglycerides_mg_dl": 130}
+    >>> scores = liverfat.score(pd.DataFrame([person]), scores="fli")
+    >>> round(float(scores.loc[0, "fli"])), scores.loc[0, "fli_band"]
+    (53, 'elevated')
     """
     from liverfat.scoring import in_memory
 
@@ -112,20 +118,23 @@ def train(
 ) -> Trained:
     """Fit a model, and cross-validate it.
 
-    Args:
-        kind: `fli-plus`, `mars` or `qus`.
-        cohort: A pandas or Arrow table, a cohort file, or the paths of data files and folders.
-        **settings: The options of that kind, such as `features`, and those of a cohort file.
+    Parameters
+    ----------
+    kind : `fli-plus`, `mars` or `qus`.
+    cohort : A pandas or Arrow table, a cohort file, or the paths of data files and folders.
+    **settings : The options of that kind, such as `features`, and those of a cohort file.
 
-    Returns:
-        The `model`, and its out-of-fold `findings`.
+    Returns
+    -------
+    The `model`, and its out-of-fold `findings`.
 
-    Examples:
-        >>> import liverfat
-        >>> people = liverfat.simulate.people(10_000)
-        >>> trained = liverfat.train("fli-plus", people, features="model1")
-        >>> "fli_plus" in liverfat.score(people, trained.model).column_names
-        True
+    Examples
+    --------
+    >>> import liverfat
+    >>> people = liverfat.simulate.people(10_000)
+    >>> trained = liverfat.train("fli-plus", people, features="model1")
+    >>> "fli_plus" in liverfat.score(people, trained.model).column_names
+    True
     """
     return train_on(kind, lay_out_training(kind, cohort, settings))
 
@@ -150,21 +159,24 @@ def evaluate(
 ) -> Findings:
     """Judge every score, and each model, against the cohort's PDFF or CAP.
 
-    Args:
-        cohort: A pandas or Arrow table, a cohort file, or the paths of data files and folders.
-        models: One model or several: a bundled name, the path of a model file, or a trained model.
-        **settings: Those of a cohort file, such as `profile`, `columns` and `where`.
+    Parameters
+    ----------
+    cohort : A pandas or Arrow table, a cohort file, or the paths of data files and folders.
+    models : One model or several: a bundled name, the path of a model file, or a trained model.
+    **settings : Those of a cohort file, such as `profile`, `columns` and `where`.
 
-    Returns:
-        Findings that have passed disclosure control. Each of their `tables` has a `name` and a
-        pandas `frame`, and `answer` holds the conclusions in words.
+    Returns
+    -------
+    Findings that have passed disclosure control. Each of their `tables` has a `name` and a
+    pandas `frame`, and `answer` holds the conclusions in words.
 
-    Examples:
-        >>> import liverfat
-        >>> findings = liverfat.evaluate(liverfat.simulate.people(10_000))
-        >>> tables = {table.name: table.frame for table in findings.tables}
-        >>> bool(tables["ranking"]["auroc"].max() > 0.7)
-        True
+    Examples
+    --------
+    >>> import liverfat
+    >>> findings = liverfat.evaluate(liverfat.simulate.people(10_000))
+    >>> tables = {table.name: table.frame for table in findings.tables}
+    >>> bool(tables["ranking"]["auroc"].max() > 0.7)
+    True
     """
     layout = lay_out(cohort, settings)
     return evaluate_on(layout, load_models(models or layout.settings.models))
@@ -182,17 +194,19 @@ def read_scores(
 ) -> pd.DataFrame:
     """The scores of the current release, or of a named one, with a row for each participant.
 
-    Args:
-        store: A folder, an s3:// URI or a cohort file.
-        release: A name such as `r3`. The default is the current release.
-        columns: The columns to read beside `participant_id`. The default is all of them.
+    Parameters
+    ----------
+    store : A folder, an s3:// URI or a cohort file.
+    release : A name such as `r3`. The default is the current release.
+    columns : The columns to read beside `participant_id`. The default is all of them.
 
-    Examples:
-        >>> import pathlib, liverfat
-        >>> liverfat.simulate.write("export", 1000)
-        >>> _ = pathlib.Path("cohort.toml").write_text('inputs = ["export"]\\nstore = "store"')
-        >>> _ = liverfat.flows.refresh("cohort.toml")
-        >>> liverfat.read_scores("cohort.toml", columns=["fli"]).shape
-        (1000, 2)
+    Examples
+    --------
+    >>> import pathlib, liverfat
+    >>> liverfat.simulate.write("export", 1000)
+    >>> _ = pathlib.Path("cohort.toml").write_text('inputs = ["export"]\\nstore = "store"')
+    >>> _ = liverfat.flows.refresh("cohort.toml")
+    >>> liverfat.read_scores("cohort.toml", columns=["fli"]).shape
+    (1000, 2)
     """
     return read.read_scores(config.store_at(store), release, columns=columns)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,12 +22,12 @@ from liverfat.scoring.scores_file import plain
 from liverfat.scoring.to_files import ScoringCounts, settle
 from liverfat.sources.cohort import PartitionReader, open_cohort
 from liverfat.sources.formats.base import BATCH_ROWS
+from liverfat.sources.formats.sheets import UserTable
 from liverfat.sources.identity.ids import typed
 from liverfat.sources.layout import Layout, survey_table
 from liverfat.sources.mapping.mapped_file import MappedFile
 
 log = logging.getLogger(__name__)
-Table = Any  # A pandas, Arrow or Dask table. The first two libraries ship no types.
 
 
 def _score_batches(
@@ -39,7 +38,7 @@ def _score_batches(
 
 
 def _score_rows(
-    table: Table, layout: Layout, plan: Plan, run: Runner
+    table: UserTable, layout: Layout, plan: Plan, run: Runner
 ) -> tuple[pa.Table, list[ScoringCounts]]:
     """The scores, and IDs that are row numbers if the table has none."""
     # pandas holds text as large strings, and would otherwise copy it.
@@ -68,7 +67,7 @@ def _is_scored(mapped: MappedFile, position: int, scored: pa.ChunkedArray) -> Ma
     return arrays.to_numpy(pc.is_in(pa.concat_arrays(found), scored))
 
 
-def _like(table: Table, layout: Layout, scores: pa.Table) -> Table:
+def _like(table: UserTable, layout: Layout, scores: pa.Table) -> UserTable:
     """The scores as the same kind of table as the input, with its index."""
     position, ids = layout.mapped_files[0].id_position, scores[ID]
     if position is None:
@@ -85,7 +84,7 @@ def _like(table: Table, layout: Layout, scores: pa.Table) -> Table:
     return frame.set_axis(table.index[_is_scored(layout.mapped_files[0], position, ids)])
 
 
-def _score_lazily(frame: Table, settings: Settings, plan: Plan) -> Table:
+def _score_lazily(frame: UserTable, settings: Settings, plan: Plan) -> UserTable:
     layout = survey_table(frame, settings)
     scores, all_counts = _score_rows(frame, layout, plan, in_turn)
     for counts in all_counts:
@@ -94,8 +93,8 @@ def _score_lazily(frame: Table, settings: Settings, plan: Plan) -> Table:
 
 
 def score(
-    table: Table, settings: Settings, models: Sequence[Model], scores: Sequence[str] | None
-) -> Table:
+    table: UserTable, settings: Settings, models: Sequence[Model], scores: Sequence[str] | None
+) -> UserTable:
     is_lazy = hasattr(table, "map_partitions")
     if isinstance(table, pa.RecordBatch):
         table = pa.Table.from_batches([table])

@@ -57,19 +57,21 @@ def write(
 ) -> None:
     """Write a biobank into a folder that is new, empty, or holds an earlier simulation.
 
-    Args:
-        folder: A path or an s3:// URI.
-        participants: How many people.
-        seed: The same seed gives the same people.
-        layout: `ukb` for UK Biobank's numbered fields in five tables, or `tidy` for one table.
-        run: What runs the task that writes each file. By default they run one after another.
-        part_rows: The most people in one file.
+    Parameters
+    ----------
+    folder : A path or an s3:// URI.
+    participants : How many people.
+    seed : The same seed gives the same people.
+    layout : `ukb` for UK Biobank's numbered fields in five tables, or `tidy` for one table.
+    run : What runs the task that writes each file. By default they run one after another.
+    part_rows : The most people in one file.
 
-    Examples:
-        >>> import os, liverfat
-        >>> liverfat.simulate.write("biobank", 1000, layout="tidy")
-        >>> os.listdir("biobank")
-        ['part-00000.parquet']
+    Examples
+    --------
+    >>> import os, liverfat
+    >>> liverfat.simulate.write("biobank", 1000, layout="tidy")
+    >>> os.listdir("biobank")
+    ['part-00000.parquet']
     """
     if participants < 1:
         raise InputError("The number of participants must be 1 or more.")

@@ -73,14 +73,16 @@ def tables(rows: range, seed: int) -> dict[str, pa.Table]:
 def people(participants: int, seed: int = 0) -> pa.Table:
     """The first `participants` people of this seed's biobank, as an Arrow table in the tidy layout.
 
-    Args:
-        participants: How many people. A small biobank is the start of a larger one.
-        seed: The same seed gives the same people.
+    Parameters
+    ----------
+    participants : How many people. A small biobank is the start of a larger one.
+    seed : The same seed gives the same people.
 
-    Examples:
-        >>> import liverfat
-        >>> table = liverfat.simulate.people(1000)
-        >>> len(table), "triglycerides_mmol_l" in table.column_names
-        (1000, True)
+    Examples
+    --------
+    >>> import liverfat
+    >>> table = liverfat.simulate.people(1000)
+    >>> len(table), "triglycerides_mmol_l" in table.column_names
+    (1000, True)
     """
     return tables(range(participants), seed)[""]
