@@ -194,13 +194,8 @@ def rescore(
         >>> liverfat.flows.rescore("cohort.toml", "trial", models=["nhanes-cap"]).release
         'trial'
     """
-    job = partial(
-        refreshing.rescore,
-        name=name,
-        models=models,
-        participants=participants and storage.absolute(participants),
-        replace=replace,
-    )
+    only = storage.absolute(participants) if participants else None
+    job = partial(refreshing.rescore, name=name, models=models, participants=only, replace=replace)
     return _run("rescore", cohort, job, confirm_withdrawals)
 
 

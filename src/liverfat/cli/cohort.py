@@ -55,9 +55,7 @@ def add_commands(subparsers: shared.Subparsers) -> None:
             metavar="M",
             help="a model file, or the bundled nhanes-cap or mars-taiwan; may be repeated",
         )
-    scoring.add_argument(
-        "--scores", type=_names, metavar="a,b", help="default: all that can be had"
-    )
+    scoring.add_argument("--scores", type=_names, metavar="a,b", help="default: all possible")
     training.add_argument("--features", metavar="a,b", help="variables, or a set such as model3")
     training.add_argument("--recipe", help="for fli-plus: tuned (default) or paper")
     training.add_argument("--seed", type=int)
@@ -106,19 +104,15 @@ def score(args: Arguments) -> None:
     models = api.load_models(args.model or layout.settings.models)
     plan = make_plan(layout, list(models.values()), args.scores)
     counts = to_files.score_to(args.output, layout, plan)
-    marked = " simulated" if layout.simulated else ""
     for notice in plan.notices:
         print(notice, file=sys.stderr)
     if "fli" not in plan.indices and not args.scores and (near := suggested_columns(layout)):
         print(near, file=sys.stderr)
     if not models and not args.scores and plan.main == "fli":
         print("There is no FLI+, as that needs --model.", file=sys.stderr)
-    print(
-        f"{counts.scored:,} of {counts.rows:,}{marked} participants have {plan.main}.",
-        file=sys.stderr,
-    )
+    who = "simulated participants" if layout.simulated else "participants"
+    print(f"{counts.scored:,} of {counts.rows:,} {who} have {plan.main}.", file=sys.stderr)
     if args.json:
-        scores = [*plan.indices, *(model.score_name for model in plan.models)]
         print_json(
             {
                 "output": args.output,
@@ -126,7 +120,7 @@ def score(args: Arguments) -> None:
                 "simulated": layout.simulated,
                 "participants": counts.rows,
                 "scored": counts.scored,
-                "scores": scores,
+                "scores": [*plan.indices, *(model.score_name for model in plan.models)],
                 "notices": [*layout.notices, *plan.notices],
             }
         )

@@ -47,9 +47,8 @@ def _score_rows(
     if len(table):
         with open_cohort(layout, run, wanted=plan.inputs) as cohort:
             results = run(partial(_score_batches, plan, text), cohort.partitions, "Scoring")
-    nobody = Partition(
-        pa.nulls(0, layout.mapped_files[0].id_type), dict.fromkeys(plan.inputs, np.empty(0))
-    )
+    no_ids = pa.nulls(0, layout.mapped_files[0].id_type)
+    nobody = Partition(no_ids, dict.fromkeys(plan.inputs, np.empty(0)))
     schema = plain(score_partition(nobody, plan).batch(), text).schema
     batches = [batch for some, _ in results for batch in some]
     return pa.Table.from_batches(batches, schema), [counts for _, counts in results]

@@ -51,14 +51,11 @@ class ScoringCounts:
 
 def settle(plan: Plan, all_counts: Sequence[ScoringCounts]) -> ScoringCounts:
     """Add up a run, and refuse it if a column is in the wrong unit or nobody was scored."""
-    total = ScoringCounts(
-        sum(each.rows for each in all_counts),
-        sum(each.scored for each in all_counts),
-        sum((each.tally for each in all_counts), Tally()),
-    )
-    total.tally.check()
-    refuse_unscored(plan, total.rows, total.scored)
-    return total
+    rows, scored = sum(each.rows for each in all_counts), sum(each.scored for each in all_counts)
+    tally = sum((each.tally for each in all_counts), Tally())
+    tally.check()
+    refuse_unscored(plan, rows, scored)
+    return ScoringCounts(rows, scored, tally)
 
 
 def _write_partition(plan: Plan, task: tuple[PartitionReader, str]) -> ScoringCounts:
