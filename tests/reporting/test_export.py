@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 from base64 import b64decode
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +18,7 @@ from hypothesis import strategies as st
 from liverfat.reporting import charts, export, text
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Chart, Findings, Table
+from liverfat.scoring import scores_file
 
 LABELS = ["<script>alert(1)</script>", '=HYPERLINK("x")', "$\\frac{$", "_北京\x07", "[a](b)|c"]
 
@@ -98,6 +101,20 @@ def test_no_label_runs_as_a_formula_and_numbers_stay_numbers():
     lines = export.to_csv(frame).decode().splitlines()
     firsts = ["'=1+1", "' +x", "'@x", "'-x", "'\tx", "-1.5", "a=b"]
     assert lines == ["'=a,n", *(f"{first},-2" for first in firsts)]
+
+
+@given(st.lists(st.text("=@+-. \t\xa01a", min_size=1, max_size=5), min_size=1, max_size=5))
+def test_labels_and_ids_are_escaped_alike_and_only_if_they_could_run(texts):
+    def could_run(text):
+        start = text.lstrip()
+        signed = start[:1] in ("+", "-") and start[1:].strip("1.") != ""
+        return text[0] == "\t" or start[:1] in ("=", "@") or signed
+
+    expected = [[f"'{text}" if could_run(text) else text] for text in texts]
+    ids = scores_file.csv_bytes(pa.record_batch({"participant_id": texts})).to_pybytes()
+    labels = export.to_csv(pd.DataFrame({"label": texts}))
+    assert list(csv.reader(ids.decode().splitlines())) == expected
+    assert list(csv.reader(labels.decode().splitlines()))[1:] == expected
 
 
 def test_markdown_makes_no_tag_link_or_extra_cell():

@@ -25,7 +25,7 @@ def _population(model: Model, trained_here: bool) -> str:
     who = model.meant_for
     if origin.simulated:
         who = f"simulated {who}"
-    if trained_here:  # Their number could show, from one release to the next, who was imaged.
+    if trained_here:  # No count is given, as its change between releases could show who was imaged.
         return f"{who} of this cohort"
     if origin.participants:
         who = f"about {origin.participants:,} {who}"

@@ -30,7 +30,7 @@ def evaluate(cohort: Cohort, models: Mapping[str, Model]) -> Findings:
     judged = set()
     for label, model in labelled.items():
         judge = kinds[label].judge
-        if judge and model.kind() in judged:  # Its tables would take the first one's names.
+        if judge and model.kind() in judged:  # Its tables' names are already taken.
             findings.notices.append(f"{label} is only ranked. Evaluate it alone for its tables.")
         elif judge:
             findings += judge(cohort, model)

@@ -23,10 +23,10 @@ def bundled() -> list[str]:
 def bundled_name(model: Model) -> str | None:
     """The name of the bundled model that this is a copy of, whichever version shipped it."""
 
-    def fit(each: Model) -> str:
+    def digest(each: Model) -> str:
         return msgspec.structs.replace(each, provenance=Provenance()).digest()
 
-    return next((name for name in bundled() if fit(load(name)) == fit(model)), None)
+    return next((name for name in bundled() if digest(load(name)) == digest(model)), None)
 
 
 def save(model: Model, url: str) -> None:
@@ -35,7 +35,7 @@ def save(model: Model, url: str) -> None:
 
 def decode(data: bytes, origin: str) -> Model:
     try:
-        kinds = reduce(or_, (kind.model for kind in KINDS))
+        kinds = reduce(or_, (kind.model for kind in KINDS))  # The union of their types.
         model: Model = versioned.from_json(data, kinds, "model", FORMAT_VERSION, origin)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(

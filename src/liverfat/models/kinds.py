@@ -74,8 +74,9 @@ class Kind(Generic[Fitted, Options]):
     bin_width: int = 5
     band: str
     band_title: str
-    bands: Bands | None = None  # For a model whose scores come with no band.
+    bands: Bands | None = None  # Summaries apply these if the model's scores come with no band.
     definitions: tuple[Definition, ...] = ()
+    steatosis: Callable[[Fitted], str] | None = None  # What a model's probability is the chance of.
     method: str
     citation: str = ""
 
@@ -101,7 +102,7 @@ class Kind(Generic[Fitted, Options]):
     def train(self, cohort: Cohort) -> Trained:
         from threadpoolctl import threadpool_limits
 
-        trainer = self.trainer()  # First, as the limit reaches only libraries that are loaded.
+        trainer = self.trainer()  # The limit below reaches only libraries that are already loaded.
         # Fits already run side by side, and sums split between threads differ in their last bits.
         with threadpool_limits(1):
             return trainer.train(cohort, self.options_in(cohort.settings))

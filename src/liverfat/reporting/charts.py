@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any, NamedTuple
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^v"
 _LISTS = ("ranks", "bars")
-_ROW = 0.2  # Inches.
+_ROW, _AXIS_AND_TITLE = 0.2, 0.8  # Inches.
 # These bound the report's size and time. The CSV has everything.
 _MOST_PANELS, _MOST_ROWS, _MOST_MARKERS = 16, 40, 400
 _MOST_LABELLED_CELLS = 36
@@ -51,9 +52,12 @@ def draw(table: Table) -> Drawing:
 def _panel(chart: Chart, frame: pd.DataFrame, rows: pd.DataFrame, name: object) -> Image:
     canvas = Canvas()
     listed = chart.kind in _LISTS
-    (_categories if listed else _heat if chart.kind == "heat" else _curves)(
-        canvas, chart, frame, rows
-    )
+    if listed:
+        _categories(canvas, chart, frame, rows)
+    elif chart.kind == "heat":
+        _heat(canvas, chart, rows)
+    else:
+        _curves(canvas, chart, frame, rows)
     title, x_label = (str(name), chart.x_label) if chart.x_label else ("", str(name))
     svg = canvas.svg(title, x_label, "" if listed else chart.y_label)
     return Image(f"{chart.title}: {name}" if name else chart.title, svg)
@@ -73,7 +77,8 @@ def _series(chart: Chart, frame: pd.DataFrame, rows: pd.DataFrame) -> Iterator[_
     looks = zip(*map(cycle, (_COLOURS, _DASHES, _MARKERS)), strict=False)
     for name, look in zip(names, looks, strict=False):
         own = rows[rows[chart.series] == name] if chart.series else rows
-        if len(own := own.dropna(subset=[chart.x, chart.y])):
+        own = own.dropna(subset=[chart.x, chart.y])
+        if len(own):
             yield _Series(str(name), own, *look)
 
 
@@ -83,12 +88,10 @@ def _curves(canvas: Canvas, chart: Chart, frame: pd.DataFrame, rows: pd.DataFram
     for name, own, colour, dash, marker in _series(chart, frame, rows):
         x, y, low, high = (_numbers(own, c) for c in (chart.x, chart.y, chart.low, chart.high))
         if histogram:
-            canvas.legend[name] = axes.bar(
-                x, y, high - x, align="edge", color=colour, edgecolor="w"
-            )
-            axes.set_xlim(
-                x[0], min(high[-1], 1.5 * x[-1])
-            )  # The last bin may be a long, thin tail.
+            bars = axes.bar(x, y, high - x, align="edge", color=colour, edgecolor="w")
+            canvas.legend[name] = bars
+            # The last bin may be a long, thin tail, which would squeeze the others.
+            axes.set_xlim(x[0], min(high[-1], 1.5 * x[-1]))
         elif chart.kind == "line":
             (canvas.legend[name],) = axes.plot(x, y, dash, color=colour, linewidth=1.6)
             if chart.low:
@@ -96,9 +99,10 @@ def _curves(canvas: Canvas, chart: Chart, frame: pd.DataFrame, rows: pd.DataFram
         else:
             if chart.low:
                 axes.vlines(x, low, high, color=colour, linewidth=1, alpha=0.7)
-            many = len(x) > _MOST_MARKERS
-            look: Any = {"markersize": 2, "alpha": 0.3, "rasterized": True} if many else {}
-            (canvas.legend[name],) = axes.plot(x, y, marker, color=colour, **look)
+            (dots,) = axes.plot(x, y, marker, color=colour)
+            if len(x) > _MOST_MARKERS:
+                dots.set(markersize=2, alpha=0.3, rasterized=True)
+            canvas.legend[name] = dots
     for number, column in enumerate(chart.rules):
         for level in rows[column].dropna().unique()[:1]:
             axes.axhline(level, color=GREY, linewidth=1, linestyle="--" if number else "-")
@@ -137,22 +141,21 @@ def _categories(canvas: Canvas, chart: Chart, frame: pd.DataFrame, rows: pd.Data
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     lines = max(1.45 if any("\n" in label for label in labels) else 1, 0.55 * len(series))
-    canvas.height = max(_ROW * lines, 1.6 / (len(names) + 1)) * len(names)
+    canvas.height = _AXIS_AND_TITLE + max(_ROW * lines, 1.6 / (len(names) + 1)) * len(names)
 
 
-def _heat(canvas: Canvas, chart: Chart, frame: pd.DataFrame, rows: pd.DataFrame) -> None:
-    axes, canvas.right = canvas.axes, 1.15
+def _heat(canvas: Canvas, chart: Chart, rows: pd.DataFrame) -> None:
+    axes = canvas.axes
     xs, ys = (pd.Index(rows[column].unique()) for column in (chart.x, chart.y))
     xs, ys = (each if each.dtype.kind == "O" else each.sort_values() for each in (xs, ys))
     cells = np.full((len(ys), len(xs)), np.nan)
     values = _numbers(rows, chart.value)
     cells[ys.get_indexer(rows[chart.y]), xs.get_indexer(rows[chart.x])] = values
     image = axes.imshow(cells, cmap="YlGnBu", origin="lower", aspect="auto", interpolation="none")
-    scale = axes.inset_axes((1.04, 0, 0.05, 1))
-    canvas.figure.colorbar(image, scale, label=wrapped(chart.value_label, 36), format="{x:,.7g}")
+    canvas.figure.colorbar(image, label=wrapped(chart.value_label, 36), format="{x:,.7g}")
     for axis, names in ((axes.xaxis, xs), (axes.yaxis, ys)):
         labels = [f"{name:g}" if names.dtype.kind == "f" else wrapped(name, 12) for name in names]
-        every = 1 if names.dtype.kind == "O" else -(-len(names) // 5)
+        every = 1 if names.dtype.kind == "O" else ceil(len(names) / 5)
         axis.set_ticks(range(0, len(names), every), labels[::every])
     if cells.size <= _MOST_LABELLED_CELLS:
         for (row, column), value in np.ndenumerate(cells):

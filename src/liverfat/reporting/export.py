@@ -11,15 +11,15 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from liverfat import storage
 from liverfat.reporting import disclosure, text
 from liverfat.reporting.findings import Chart, Findings, Table, plain_rows
+from liverfat.scoring.scores_file import without_formulas
 
 DICTIONARY = "data_dictionary.csv"
 _MARKDOWN_ROWS = 20
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def write(
@@ -57,31 +57,25 @@ def write(
 
 def to_csv(frame: pd.DataFrame) -> bytes:
     """CSV in which no text can run as a spreadsheet's formula."""
-
-    def inert(cell: Any) -> Any:
-        risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-        return f"'{cell}" if risky else cell
-
     words = frame.select_dtypes(exclude=["number", "bool"])
-    safe = frame.assign(**{name: words[name].map(inert) for name in words}).rename(columns=inert)
+    texts = [cell for cell in {*frame.columns, *words.to_numpy().flat} if isinstance(cell, str)]
+    escaped = dict(zip(texts, without_formulas(pa.array(texts, pa.string())).tolist(), strict=True))
+    safe = frame.assign(**words.map(lambda cell: escaped.get(cell, cell))).rename(columns=escaped)
     # With this line ending, a lone carriage return in a label is quoted too.
     data: bytes = safe.to_csv(index=False, float_format="%.10g", lineterminator="\r\n").encode()
     return data
 
 
 def to_json(findings: Findings) -> bytes:
-    def plain(table: Table) -> dict[str, Any]:
+    def plain(table: Table) -> dict[str, object]:
         frames = {"frame": _records(table.frame), "view": _records(table.view)}
         return vars(table) | frames | {"chart": table.chart and asdict(table.chart)}
 
     disclosure.check(findings)
     files = {name: b64encode(data).decode() for name, data in findings.files.items()}
-    parts: dict[str, object] = {
-        "tables": [plain(table) for table in findings.tables],
-        "files": files,
-    }
-    parts["rules"] = disclosure.RULES
-    return json.dumps(vars(findings) | parts, ensure_ascii=False, allow_nan=False).encode()
+    tables = [plain(table) for table in findings.tables]
+    stored = vars(findings) | {"tables": tables, "files": files, "rules": disclosure.RULES}
+    return json.dumps(stored, ensure_ascii=False, allow_nan=False).encode()
 
 
 def from_json(data: bytes) -> Findings:
@@ -117,7 +111,7 @@ def markdown(findings: Findings) -> str:
 
 
 def _escaped(words: str) -> str:
-    """Users' text can make no tag, link or image."""
+    """Escape whatever in a user's text Markdown would read as a tag, a link or an image."""
     return re.sub(r"<(?=[A-Za-z/!?])|\](?=[(\[:])|\\", r"\\\g<0>", text.printable(words))
 
 
@@ -166,7 +160,7 @@ def _tuples(plain: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(each) if isinstance(each, list) else each for key, each in plain.items()}
 
 
-def _records(frame: pd.DataFrame | None) -> dict[str, Any] | None:
+def _records(frame: pd.DataFrame | None) -> dict[str, object] | None:
     if frame is None:
         return None
     rows = [dict(zip(frame.columns, row, strict=True)) for row in plain_rows(frame)]

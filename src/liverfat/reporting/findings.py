@@ -42,6 +42,11 @@ class Chart:
     rules: tuple[str, ...] = ()  # Columns, constant in a panel, drawn as horizontal lines.
     drawn: tuple[str, ...] = ()  # The series to draw, where the table has too many for all.
 
+    @classmethod
+    def ranks(cls, title: str, x: str, y: str, label: str, series: str | None = None) -> Chart:
+        """The estimate `x` for each category in `y`, with whiskers from `x_low` to `x_high`."""
+        return cls("ranks", title, x, y, label, "", f"{x}_low", f"{x}_high", series=series)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -60,7 +65,7 @@ class Table:
     view: pd.DataFrame | None = None  # Printed in place of `frame`, and made from it alone.
     headline: bool = False  # Whether the terminal prints it. By default, the first on accuracy.
     hidden_up_to: int | None = None  # None where disclosure control was off.
-    stamp: str = ""  # By which an export knows that `Disclosure` made these very cells.
+    stamp: str = ""  # Lets an export check that `Disclosure` made exactly these cells.
 
 
 @dataclass

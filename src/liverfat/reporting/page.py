@@ -69,19 +69,17 @@ def render(
     cards = [Card.of(table) for table in findings.tables]
     lead: list[charts.Image] = []
     for number, card in enumerate(cards):
-        if (
-            card.table.headline and card.table.shown and len(card.images) == 1 and not lead
-        ):  # It joins the answer.
-            lead, cards[number] = (
-                card.images,
-                replace(card, table=replace(card.table, chart=None), images=[]),
-            )
+        # The first headline table with a single figure gives that figure to the opening answer.
+        if card.table.headline and card.table.shown and len(card.images) == 1:
+            lead = card.images
+            cards[number] = replace(card, table=replace(card.table, chart=None), images=[])
+            break
     sections = [
         (key, heading, own)
         for key, heading in _SECTIONS.items()
         if (own := [card for card in cards if card.table.section == key])
     ]
-    # Two parts may cite one paper in different words; the fuller citation is kept.
+    # Two analyses may cite one paper in different words, and the fuller citation is kept.
     cited = {_author_and_year(each): each for each in sorted(findings.citations, key=len)}
     limits = {table.hidden_up_to for table in findings.tables}
     weakest = min(limits, key=lambda limit: limit or 0, default=None)

@@ -13,7 +13,7 @@ from liverfat.stats.intervals import ratio, wilson
 SCORE = {"score": "The score"}
 PARTICIPANTS = {"participants": "People counted"}
 SIDES = {"cases": "People with the condition", "controls": "People without it"}
-# A label that is not exported. Rows that share it, and their score, divide everyone between them.
+# A column that is not exported. Rows with one value of it, and one score, add up to everyone.
 WHOLE = "divided_by"
 
 
@@ -36,7 +36,7 @@ def tabulate(
     control: Disclosure,
     name: str,
     title: str,
-    rows: Sequence[Sequence[Any]],
+    rows: Sequence[Sequence[object]],
     *,
     labels: Mapping[str, str],
     counts: Mapping[str, str],

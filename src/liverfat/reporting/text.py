@@ -1,6 +1,6 @@
 """Numbers and tables as people read them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -50,11 +50,8 @@ def heading(column: str) -> str:
     """`fli_plus_mae` as 'FLI+ MAE'."""
     words = " ".join(_CAPITALS.get(word, word) for word in column.split("_"))
     words = words.replace("FLI plus", "FLI+")
-    return (
-        words
-        if words.partition(" ")[0] in ("r", "p", "n", "b", "df")
-        else words[:1].upper() + words[1:]
-    )
+    is_symbol = words.partition(" ")[0] in ("r", "p", "n", "b", "df")
+    return words if is_symbol else words[:1].upper() + words[1:]
 
 
 def printed(table: Table) -> PrintedTable:
@@ -85,9 +82,9 @@ def _cells(column: pd.Series, is_count: bool) -> list[str]:
         return [_number(cell, 0) for cell in column]
     if (places := _shared_places(column)) is not None:
         return [_number(cell, places) for cell in column]
-    tiny = column.abs().between(0, 0.0005, "neither").fillna(False)
     return [
-        f"{x:.1e}" if so else _number(x, _places(x)) for x, so in zip(column, tiny, strict=True)
+        f"{cell:.1e}" if 0 < abs(cell) < 0.0005 else _number(cell, _places(cell))
+        for cell in column.to_numpy(float, na_value=np.nan)
     ]
 
 
@@ -106,10 +103,10 @@ def _shared_places(column: pd.Series) -> int | None:
     return _places(sizes.max()) if len(sizes) and sizes.max() < 100 * sizes.quantile(0.2) else None
 
 
-def _places(value: Any) -> int:
+def _places(value: float) -> int:
     size = 0 if pd.isna(value) else abs(value)
     return 0 if size >= 1000 else 1 if size >= 10 else 2 if size > 1 else 3
 
 
-def _number(value: Any, places: int) -> str:
+def _number(value: float, places: int) -> str:
     return BLANK if pd.isna(value) else f"{value:z,.{places}f}"

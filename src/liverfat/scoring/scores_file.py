@@ -8,12 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from liverfat.core.variables import ID
+from liverfat.storage.backend import Writable
 
+# After any blanks, a formula starts with = or @, or with a sign that leads more than a number.
+_FORMULA = r"^([\t\r]|[\pZ\pC]*([=@]|[-+][\d.]*[^\d.]))"
 _TEXT = pa.string()
 _ENCODINGS = {pa.int64(): "DELTA_BINARY_PACKED", pa.bool_(): "PLAIN"}
 
 
-def parquet_writer(sink: Any, schema: pa.Schema) -> pq.ParquetWriter:
+def parquet_writer(sink: Writable, schema: pa.Schema) -> pq.ParquetWriter:
     """Scores hardly compress, so they are written plain. Labels read back as ordinary text."""
     return pq.ParquetWriter(
         sink,
@@ -30,8 +33,8 @@ def parquet_writer(sink: Any, schema: pa.Schema) -> pq.ParquetWriter:
 
 @contextmanager
 def opened_by_first(
-    open_sink: Callable[[], AbstractContextManager[Any]],
-    open_writer: Callable[[Any, pa.Schema], Any] = parquet_writer,
+    open_sink: Callable[[], AbstractContextManager[Writable]],
+    open_writer: Callable[[Writable, pa.Schema], Any] = parquet_writer,
 ) -> Iterator[Callable[[pa.RecordBatch], None]]:
     """A function that appends a batch. The first gives the schema; with none, there is no file."""
     with ExitStack() as stack:
@@ -56,15 +59,19 @@ def plain(batch: pa.RecordBatch, text: pa.DataType = _TEXT) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(decoded), batch.schema.names)
 
 
+def without_formulas(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before any text that a spreadsheet would run, as it does even in quotes."""
+    import pyarrow.compute as pc
+
+    return pc.replace_substring_regex(texts, _FORMULA, r"'\1")
+
+
 def csv_bytes(batch: pa.RecordBatch) -> pa.Buffer:
     """The rows of a batch, without a header."""
-    import pyarrow.compute as pc
     from pyarrow import csv
 
     if batch[ID].type == pa.string():
-        # A spreadsheet would run such an ID as a formula, even inside quotation marks.
-        safe = pc.replace_substring_regex(batch[ID], r"^([=@\t\r]|[-+].*[^\d.])", r"'\1")
-        batch = batch.set_column(0, ID, safe)
+        batch = batch.set_column(0, ID, without_formulas(batch[ID]))
     sink = pa.BufferOutputStream()
     csv.write_csv(plain(batch), sink, csv.WriteOptions(include_header=False))
     return sink.getvalue()

@@ -29,11 +29,11 @@ def icc(*raters: Floats, people: int | None = None) -> Estimate:
     value, n = at(between, n), people or n
     if value > 1 - 1e-12:
         return Estimate(value, value, value)
-    rater_part = k * value * offset
-    error_part = error * (1 - value + k * value * (n - 1) / n)
+    rater_term = k * value * offset
+    error_term = error * (1 - value + k * value * (n - 1) / n)
     with np.errstate(all="ignore"):
-        freedom = (rater_part + error_part) ** 2 / (
-            rater_part**2 / (k - 1) + error_part**2 / ((n - 1) * (k - 1))
+        freedom = (rater_term + error_term) ** 2 / (
+            rater_term**2 / (k - 1) + error_term**2 / ((n - 1) * (k - 1))
         )
         low, high = (at(between / fdtri(n - 1, freedom, tail), n) for tail in (0.975, 0.025))
     return Estimate(value, low, high)

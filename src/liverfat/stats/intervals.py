@@ -64,7 +64,7 @@ def bootstrap(
 
 
 def mean(values: Floats) -> Estimate:
-    """With the large-sample interval. Give it each person's difference to compare two scores."""
+    """The mean with its large-sample interval. To compare two scores, pass their differences."""
     if len(values) < 2:
         return UNKNOWN
     return Estimate.normal(values.mean(), values.std(ddof=1) / np.sqrt(len(values)))

@@ -24,6 +24,5 @@ def rae(reference: Floats, score: Floats) -> float:
 
 def rrse(reference: Floats, score: Floats) -> float:
     """Root squared error over that of always answering with the reference's mean."""
-    return float(
-        ratio(np.linalg.norm(score - reference), np.linalg.norm(reference - reference.mean()))
-    )
+    spread = np.linalg.norm(reference - reference.mean())
+    return float(ratio(np.linalg.norm(score - reference), spread))

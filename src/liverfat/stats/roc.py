@@ -14,12 +14,12 @@ def _share_below(values: Floats, others: Floats) -> Floats:
 
 
 def _sorted_placements(cases: Floats, controls: Floats) -> tuple[Floats, Floats]:
-    """Both are in order, which makes the search many times faster."""
+    """DeLong's placements. Both arrays must be sorted, which makes the search many times faster."""
     return _share_below(cases, controls), 1 - _share_below(controls, cases)
 
 
 def _placements(truth: Mask, score: Floats) -> Floats:
-    """Each person's, in their own place."""
+    """Each person's placement, in the order of `score`."""
     order, placements = np.argsort(score), np.empty(len(score))
     cases, controls = order[truth[order]], order[~truth[order]]
     placements[cases], placements[controls] = _sorted_placements(score[cases], score[controls])

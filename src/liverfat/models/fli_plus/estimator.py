@@ -1,12 +1,13 @@
 """FLI+ as a scikit-learn regressor."""
 
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from liverfat.core.partition import Floats
@@ -28,9 +29,21 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     `FliPlusFeatures` makes `X` from a tidy table, and `map_reference` makes `y` from PDFF or CAP.
     Predictions are clipped to 0 to 100 if `y` lies in that range.
 
-    recipe: "tuned" adds trees to a penalised cubic in each feature; "paper" fits trees alone to
+    Parameters
+    ----------
+    recipe : "tuned" adds trees to a penalised cubic in each feature. "paper" fits trees alone to
         the log of the target, floored at 1.
-    trees: how many; by default 32 for "tuned" and 100 for "paper".
+    trees : The number of trees. By default 32 for "tuned" and 100 for "paper".
+    random_state : The seed for the trees.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from liverfat import FliPlusRegressor
+    >>> bmi = np.linspace(20, 40, 200)
+    >>> fitted = FliPlusRegressor().fit(bmi.reshape(-1, 1), 4 * (bmi - 20))
+    >>> fitted.predict([[25], [35]]).round(-1).tolist()
+    [20.0, 60.0]
     """
 
     def __init__(
@@ -82,7 +95,7 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         rows = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         return self.predictor_.predict(rows.T).clip(*self.limits_)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
@@ -91,17 +104,17 @@ class FliPlusRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 def _fit_curves(rows: Floats, target: Floats) -> list[Cubic]:
     """Ridge regression on a cubic in each feature, with the penalty chosen by leaving one out."""
     # Dividing by the power squared makes the penalty fall hardest on the bends.
-    design, scales = np.empty((rows.shape[1], len(_POWERS), len(rows))), []
+    design, scales = np.zeros((rows.shape[1], len(_POWERS), len(rows))), []
     for values, terms in zip(np.ascontiguousarray(rows.T), design, strict=True):
         known = ~np.isnan(values)
         low, high = np.percentile(values[known], [1, 99])
         width = high - low or 1.0
-        position = np.clip((values[known] - low) / width, 0, float(high > low))
+        position = np.clip((values[known] - low) / width, 0, 1 if high > low else 0)
         centre, spread = position.mean(), position.std() or 1.0
         z, means = (position - centre) / spread, []
         for term, power, degree in zip(terms, (z, z * z, z * z * z), _POWERS, strict=True):
             means.append(power.mean() / degree**2)
-            term[:], term[known] = 0, power / degree**2 - means[-1]
+            term[known] = power / degree**2 - means[-1]
         scales.append((low, width, centre, spread, *means))
     low, width, centre, spread, *means = np.transpose(scales)
     ridge = RidgeCV(alphas=_PENALTIES).fit(design.reshape(-1, len(rows)).T, target)

@@ -103,11 +103,11 @@ class Calibration(Record, kw_only=True):
         """Four rows: FLI+, low, high and probability. All are NaN where FLI is."""
         score = np.where(np.isnan(fli), np.nan, predicted.clip(0, 100))
         whole = np.nan_to_num(score).astype(np.intp)
-        part, results = score - whole, [score]
+        fraction, results = score - whole, [score]
         # Straight lines between whole scores. `np.interp` is several times slower, as it searches.
         for table in map(np.array, (self.low, self.high, self.probability)):
             rises = np.diff(table, append=table[-1])
-            results.append(table[whole] + part * rises[whole])
+            results.append(table[whole] + fraction * rises[whole])
         return np.array(results, np.float64)
 
 

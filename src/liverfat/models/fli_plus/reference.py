@@ -52,5 +52,17 @@ class Reference(Record, kw_only=True):
 
 
 def map_reference(values: ArrayLike, measure: Measure) -> Floats:
-    """FLI+'s target, 0 to 100, from PDFF in percent or CAP in dB/m."""
+    """FLI+'s target, 0 to 100, from PDFF in percent or CAP in dB/m.
+
+    Parameters
+    ----------
+    values : The measurements. NaN stays NaN, and a value beyond the scale's ends gives 0 or 100.
+    measure : "pdff" or "cap".
+
+    Examples
+    --------
+    >>> from liverfat import map_reference
+    >>> map_reference([2.5, 5, 10], "pdff").tolist()
+    [15.0, 30.0, 60.0]
+    """
     return Reference(measure=measure, knots=KNOTS[measure]).mapped(values)

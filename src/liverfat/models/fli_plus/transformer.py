@@ -1,7 +1,7 @@
 """FLI+'s features as a scikit-learn transformer."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from liverfat.sources.cohort import Cohort, table_cohort
 
 
 def _cohort(table: pd.DataFrame) -> Cohort:
-    """With row numbers for IDs, since resampling repeats people."""
+    """The table as a cohort. Row numbers replace its IDs, since resampling repeats people."""
     others = [name for name in table.columns if squash(name) != squash(ID)]
     return table_cohort(table[others].assign(**{ID: np.arange(len(table))}))
 
@@ -28,14 +28,34 @@ def _cohort(table: pd.DataFrame) -> Cohort:
 class FliPlusFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns a DataFrame with tidy column names into FLI+'s features, a row for each row.
 
-    Units are converted, and missing or implausible values become NaN. `features` is a set's name or
-    a list. Those that the table lacks at `fit` are left out, and named in `left_out_`.
+    Units are converted, and missing or implausible values become NaN.
+
+    Parameters
+    ----------
+    features : The name of a set ("model1", "model2", "model3" or "extended"), or a list of sets,
+        variables and ratios.
+
+    Attributes
+    ----------
+    names_ : The features that `transform` gives, in order.
+    left_out_ : The features that were asked for, but that the table lacked at `fit`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from liverfat import FliPlusFeatures
+    >>> table = pd.DataFrame({"waist_cm": [90, 99], "hip_cm": [100, 90], "bmi": [27, 900]})
+    >>> features = FliPlusFeatures(["waist_hip", "bmi", "alt"])
+    >>> features.fit_transform(table).tolist()
+    [[0.9, 27.0], [1.1, nan]]
+    >>> features.left_out_
+    ['alt']
     """
 
     def __init__(self, features: str | list[str] = "model3") -> None:
         self.features = features
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         cohort, names = _cohort(X), FliPlusOptions(features=self.features).feature_names
         check_features(cohort, names)
         self.left_out_ = [name for name in names if lacking(name, cohort.variables)]
@@ -59,6 +79,6 @@ class FliPlusFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         cohort.map(fill, self.names_, "Reading features")
         return rows
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         check_is_fitted(self)
         return np.array(self.names_, object)

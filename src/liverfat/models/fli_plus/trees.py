@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import isfinite
-from typing import Any, Self
+from math import ceil, isfinite
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from liverfat.core.partition import Floats
 from liverfat.core.settings import Record
-from liverfat.models.fli_plus.tree_kernel import GROUP, STEPS, BinLookup, Program, add_trees
+from liverfat.models.fli_plus.tree_kernel import STEPS, TREES_AT_ONCE, BinLookup, Program, add_trees
+
+if TYPE_CHECKING:
+    from sklearn.ensemble import HistGradientBoostingRegressor
 
 MAX_DEPTH = 4
 MAX_TREES = 5000
@@ -58,7 +62,9 @@ class Forest(Record, kw_only=True, dict=True):
             raise ValueError(f"a feature has over {MAX_THRESHOLDS} thresholds")
 
     @classmethod
-    def from_sklearn(cls, fitted: Any, check: Floats | None = None) -> Self:
+    def from_sklearn(
+        cls, fitted: "HistGradientBoostingRegressor", check: Floats | None = None
+    ) -> Self:
         """Export a `HistGradientBoostingRegressor` that has an identity link.
 
         This reads private attributes, so pass rows as `check` to prove that the export is exact.
@@ -99,7 +105,7 @@ class Forest(Record, kw_only=True, dict=True):
     @cached_property
     def _program(self) -> Program:
         steps = np.array(STEPS[len(self.trees[0].features)])
-        padded = -(-len(self.trees) // GROUP) * GROUP
+        padded = ceil(len(self.trees) / TREES_AT_ONCE) * TREES_AT_ONCE
         rows = np.zeros((padded, 16), np.uint16)
         cuts = np.full((padded, 16), -128, np.int8)
         leaves = np.zeros((padded, 16))
@@ -109,12 +115,14 @@ class Forest(Record, kw_only=True, dict=True):
             for node, (feature, threshold, missing_left) in enumerate(splits):
                 known = self._thresholds[feature]
                 last_left = len(known) if threshold is None else known.index(threshold)
+                # Each feature has two rows of signed bins. In the second, where missing is lowest,
+                # every bin is one higher.
                 rows[number, node] = 2 * feature + missing_left
                 cuts[number, node] = last_left - 127 + missing_left
         return np.ascontiguousarray(rows[:, steps]), np.ascontiguousarray(cuts[:, steps]), leaves
 
 
-def _complete(nodes: Any, depth: int) -> Tree:
+def _complete(nodes: NDArray[np.void], depth: int) -> Tree:
     """Lay scikit-learn's nodes out level by level, repeating any leaf that ends a branch early."""
     tree = Tree(features=[], thresholds=[], missing_left=[], leaves=[])
     level = [nodes[0]]

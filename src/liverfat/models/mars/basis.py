@@ -46,7 +46,9 @@ def hinge_text(name: str, shape: Shape, knot: float) -> str:
     if shape == "below":
         return f"max(0, {knot:.15g} - {name})"
     distance = f"{name} {'+' if knot < 0 else '-'} {abs(knot):.15g}"
-    return f"max(0, {distance})" if shape == "above" else f"({distance})" if knot else name
+    if shape == "above":
+        return f"max(0, {distance})"
+    return f"({distance})" if knot else name
 
 
 def sum_text(intercept: float, coefficients: Iterable[float], terms: Iterable[str]) -> str:

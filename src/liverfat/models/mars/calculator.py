@@ -2,11 +2,12 @@
 
 import io
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from xlsxwriter import Workbook
+from xlsxwriter.format import Format
 from xlsxwriter.utility import xl_range_abs, xl_rowcol_to_cell
+from xlsxwriter.worksheet import Worksheet
 
 from liverfat.core.variables import ADULT_AGE, VARIABLES
 from liverfat.models.mars.basis import hinge_text
@@ -83,7 +84,12 @@ def _limits(model: MarsModel, each: MarsFeature) -> tuple[float, float]:
 
 
 def _write_input(
-    sheet: Any, lists: Any, place: int, each: MarsFeature, limits: tuple[float, float], style: Any
+    sheet: Worksheet,
+    lists: Worksheet,
+    place: int,
+    each: MarsFeature,
+    limits: tuple[float, float],
+    style: Format,
 ) -> None:
     row, (low, high) = FIRST_INPUT_ROW + place, limits
     cell = xl_rowcol_to_cell(row, 1)

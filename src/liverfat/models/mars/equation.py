@@ -22,7 +22,7 @@ def term_text(term: Term) -> str:
 def caveats(model: MarsModel) -> list[str]:
     """What must travel with the equation."""
     scope = f"An estimate of the Fatty Liver Index for {model.population.text}; not a diagnosis."
-    lines = [SIMULATED * model.provenance.simulated, scope, model.provenance.description]
+    lines = [SIMULATED if model.provenance.simulated else "", scope, model.provenance.description]
     return [line for line in lines if line]
 
 

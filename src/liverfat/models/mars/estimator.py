@@ -1,7 +1,7 @@
 """Multivariate adaptive regression splines as a scikit-learn estimator."""
 
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -47,9 +47,19 @@ class MARSRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     rss_, gcv_ : The residual sum of squares, and its generalised cross-validation score.
     importance_ : "nsubsets", "gcv" and "rss" for each variable, defined as in R's earth.
     feature_importances_ : The importance by RSS, adding up to 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from liverfat import MARSRegressor
+    >>> x = np.arange(100.0)
+    >>> fitted = MARSRegressor().fit(x.reshape(-1, 1), 5 + 2 * np.maximum(x - 40, 0))
+    >>> print(fitted.equation())
+    5
+      + 2 * max(0, x0 - 40)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
         "degree": [_COUNT],
         "max_terms": [_COUNT, None],
         "max_kept": [_COUNT, None],

@@ -11,6 +11,7 @@ from liverfat.core.variables import REFERENCES
 from liverfat.indices.measures import Measures
 from liverfat.models.mars.calculator import workbook
 from liverfat.models.mars.equation import equation_text, term_text
+from liverfat.models.mars.kind import MARS
 from liverfat.models.mars.model import MarsFeature, MarsModel
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Chart, Findings, Table
@@ -23,7 +24,7 @@ CITATIONS = [
     "Chen PC, Yang CC, Pei D, Chu TW, Leu JG. Application of multivariate adaptive regression "
     "splines to estimate fatty liver index in healthy young Taiwanese men. Diagnostics, 2026. "
     "doi:10.3390/diagnostics16050795",
-    "Friedman JH. Multivariate adaptive regression splines. Annals of Statistics, 1991.",
+    MARS.citation,
 ]
 METRICS = {
     "smape": "Symmetric mean absolute percentage error",
@@ -48,15 +49,10 @@ _HEADINGS = {
 
 
 def metrics(fli: Floats, estimate: Floats) -> dict[str, float]:
-    errors = (relative.smape, relative.mape, relative.rae, relative.rrse, rmse)
     r = pearson(fli, estimate).value
-    values = (
-        *(error(fli, estimate) for error in errors),
-        r,
-        r * r,
-        bland_altman(fli, estimate).bias,
-    )
-    return dict(zip(METRICS, values, strict=True))
+    errors = (relative.smape, relative.mape, relative.rae, relative.rrse, rmse)
+    values = [error(fli, estimate) for error in errors]
+    return dict(zip(METRICS, [*values, r, r * r, bland_altman(fli, estimate).bias], strict=True))
 
 
 def accuracy(control: Disclosure, title: str, fli: Floats, estimates: Columns) -> Table:
@@ -115,11 +111,8 @@ def explain(model: MarsModel, control: Disclosure, people: Columns | None = None
         "mars_equation.txt": equation_text(model).encode(),
         "mars_calculator.xlsx": workbook(model),
     }
-    return Findings(
-        [_basis(model, control), *_effects(model, control, people)],
-        citations=CITATIONS[:],
-        files=files,
-    )
+    tables = [_basis(model, control), *_effects(model, control, people)]
+    return Findings(tables, citations=list(CITATIONS), files=files)
 
 
 def _basis(model: MarsModel, control: Disclosure) -> Table:

@@ -47,7 +47,7 @@ class Limits:
 
 
 class Parent:
-    """Every way to extend one term. Each step brings these up to date; none starts afresh."""
+    """Every way to extend one term. Each step updates their sums, and never recomputes them."""
 
     def __init__(self, term: Basis, grid: KnotCandidates) -> None:
         self.term, self.grid = term, grid
@@ -56,32 +56,24 @@ class Parent:
         self.best = np.zeros(len(grid.knots), np.intp)
         self.seen = 0
 
-    def update(self, part: slice, span: Span, response: Floats, limits: Limits) -> None:
-        """Rank the candidates of the variables in `part` against the terms now in `span`."""
-        grid, sums = self.grid, self.sums[part]
+    def update(self, among: slice, span: Span, response: Floats, limits: Limits) -> None:
+        """Rank the candidates of the variables in `among` against the terms now in `span`."""
+        grid, sums, sizes = self.grid, self.sums[among], self.grid.sizes[among]
         values = grid.column(self.term)
         rows = np.flatnonzero(values != 0)
         parent, bins = values.take(rows), np.empty((grid.knots.shape[1], 6))
-        shared = (
-            grid.x[part],
-            grid.codes[part],
-            grid.knots[part],
-            grid.sizes[part],
-            sums,
-            bins,
-            rows,
-        )
+        shared = grid.x[among], grid.codes[among], grid.knots[among], sizes, sums, bins, rows
         if not self.seen:
             spans = limits.spans(len(grid.x), len(rows), len(self.term) + 1)
             kernels.begin(*shared, parent, parent * response[rows], *spans, limits.min_support)
-            used = np.isin(np.arange(len(grid.x))[part], [hinge.column for hinge in self.term])
+            used = np.isin(np.arange(len(grid.x))[among], [hinge.column for hinge in self.term])
             sums[used, 0, kernels.FLOOR] = inf
         pair = np.empty((len(rows), 2))
         for j in range(self.seen, len(span.terms), 2):
             for side in range(2):
                 np.multiply(span.q[j + side].take(rows), parent, out=pair[:, side])
-            kernels.deflate(*shared, pair, span.shares[j], span.shares[j + 1])
-        kernels.rank(grid.sizes[part], sums, self.gains[part], self.best[part])
+            kernels.deflate(*shared, pair, span.projections[j], span.projections[j + 1])
+        kernels.rank(sizes, sums, self.gains[among], self.best[among])
 
 
 def grow(grid: KnotCandidates, response: Floats, limits: Limits, threads: int = 1) -> Span:
@@ -93,7 +85,7 @@ def grow(grid: KnotCandidates, response: Floats, limits: Limits, threads: int = 
     parents = [Parent((), grid)]
     with ThreadPoolExecutor(threads) as pool:
         while len(span.terms) < span.capacity and span.rss > least:
-            # Threads share out the parents, or the variables while parents are too few.
+            # Threads divide up the parents, or the variables while parents are too few.
             width = ceil(variables / ceil(threads / len(parents)))
             jobs = [
                 partial(parent.update, slice(start, start + width), span, response, limits)
@@ -116,7 +108,8 @@ def grow(grid: KnotCandidates, response: Floats, limits: Limits, threads: int = 
             knot = parent.best[variable] if bend > max(BEND_EVIDENCE * noise, 1e-9 * line) else 0
             *pair, straight = grid.children(parent.term, variable, grid.values[variable][knot])
             # The line that a pair spans adds nothing, but gives pruning one more choice.
-            offered = [*pair, *[straight] * limits.refine] if knot else [straight]
+            bent = [*pair, straight] if limits.refine else pair
+            offered = bent if knot else [straight]
             added = [term for term in offered if span.add(term)]
             parents += [Parent(term, grid) for term in added if len(term) < limits.degree]
             if not added:  # Its gain was rounding error.

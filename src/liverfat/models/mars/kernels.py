@@ -19,8 +19,8 @@ from liverfat.core.partition import Floats
 Codes = NDArray[np.uint16]
 Whole = NDArray[np.intp]
 
-# Its squared length, its products with the linear term and the response, and the squared length
-# under which it is rounding error. That last is infinite where there may be no knot.
+# The last axis of `sums` holds a squared length, its products with the line and with the response,
+# and the squared length that is only rounding error, which is infinite where no knot is allowed.
 SQUARE, LINEAR, RESPONSE, FLOOR = range(4)
 COLLINEAR = 1e-10
 
@@ -90,13 +90,13 @@ def deflate(
     bins: Floats,
     rows: Whole,
     pair: Floats,
-    share_a: float,
-    share_b: float,
+    projection_a: float,
+    projection_b: float,
 ) -> None:
     """Take two more orthonormal columns out of every candidate.
 
-    `pair` holds them side by side, times the parent. The shares are their products with the
-    response.
+    `pair` holds them side by side, times the parent. The projections are their products with
+    the response.
     """
     last = len(rows) - 1
     for v in range(len(x)):
@@ -105,7 +105,7 @@ def deflate(
         for k in range(sizes[v]):
             for moment in range(4):
                 bins[k, moment] = 0
-        # Reading each bin's number two rows early halves the time: loads wait for it otherwise.
+        # Each bin's number is read two rows early. Not waiting for it halves the loop's time.
         near, far = codes[v, rows[0]], codes[v, rows[min(1, last)]]
         for i in range(len(rows)):
             code, near, far = near, far, codes[v, np.uintp(rows[min(i + 2, last)])]
@@ -127,7 +127,7 @@ def deflate(
             a, b = bins[k, 4], bins[k, 5]
             sums[v, k, SQUARE] -= a * a + b * b
             sums[v, k, LINEAR] -= a * line_a + b * line_b
-            sums[v, k, RESPONSE] -= a * share_a + b * share_b
+            sums[v, k, RESPONSE] -= a * projection_a + b * projection_b
 
 
 @compiled()

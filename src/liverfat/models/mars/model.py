@@ -11,7 +11,7 @@ from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Mask
 from liverfat.core.settings import Record
-from liverfat.core.variables import RATIO_TITLES, VARIABLES, Unit
+from liverfat.core.variables import RATIO_TITLES, VARIABLES
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import CONSTANTS, FORMULAS
 from liverfat.models.mars.basis import Shape, hinge
@@ -60,8 +60,8 @@ class MarsFeature(Feature, kw_only=True, omit_defaults=True):
 
     def converted(self, values: Floats) -> Floats:
         """From the registry's unit to this one."""
-        unit = (self.name in VARIABLES and VARIABLES[self.name].find_unit(self.unit)) or Unit("")
-        return (values - unit.offset) / unit.scale
+        unit = VARIABLES[self.name].find_unit(self.unit) if self.name in VARIABLES else None
+        return (values - unit.offset) / unit.scale if unit else values
 
     def read(self, measures: Measures) -> tuple[Floats, Mask]:
         """Its values, and who has a level that it does not know. Their values are NaN."""
@@ -76,8 +76,9 @@ class MarsFeature(Feature, kw_only=True, omit_defaults=True):
             )
         if not self.levels:
             return self.converted(positions), np.zeros(len(measures), bool)
-        own = np.array([self.levels.index(n) if n in self.levels else np.nan for n in [*names, 0]])
-        values = own[np.where(present, positions, -1).astype(int)]
+        own = np.array([self.levels.index(n) if n in self.levels else np.nan for n in names])
+        values = np.full(len(positions), np.nan)
+        values[present] = own[positions[present].astype(int)]
         return values, present & np.isnan(values)
 
 
@@ -90,7 +91,8 @@ class Factor(Record, kw_only=True, omit_defaults=True):
     level: str | None = None
 
     def __post_init__(self) -> None:
-        if (self.knot is None, self.level is None) != (self.shape == "is", self.shape != "is"):
+        needed, unused = (self.level, self.knot) if self.shape == "is" else (self.knot, self.level)
+        if needed is None or unused is not None:
             raise ValueError("a hinge needs a knot, and a category a level")
 
 
@@ -112,7 +114,8 @@ class Population(Record, kw_only=True, omit_defaults=True):
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return ("sex",) * bool(self.sex) + ("age",) * (self.ages != (0, inf))
+        limited = {"sex": self.sex is not None, "age": self.ages != (0, inf)}
+        return tuple(name for name in limited if limited[name])
 
     @property
     def text(self) -> str:

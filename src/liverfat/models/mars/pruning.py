@@ -36,8 +36,9 @@ def fit_path(grid: KnotCandidates, y: Floats, limits: Limits, threads: int = 1) 
         for term in moved:
             span.add(term)
         for *parent, (variable, shape, knot) in moved[1:]:
-            for term in grid.children(tuple(parent), variable, knot) if shape != "linear" else ():
-                span.add(term)
+            if shape != "linear":
+                for term in grid.children(tuple(parent), variable, knot):
+                    span.add(term)
         path = _prune(span, limits)
 
     def in_own_units(fit: Equation) -> Equation:
@@ -51,18 +52,18 @@ def fit_path(grid: KnotCandidates, y: Floats, limits: Limits, threads: int = 1) 
 def _prune(span: Span, limits: Limits) -> list[Equation]:
     """The factorisation stands in for the rows, so this costs the same for any cohort."""
     terms, rows, beyond = list(span.coordinates), len(span.residual), span.rss
-    columns, shares = np.array(list(span.coordinates.values())).T, span.shares[:-1]
+    columns, projections = np.array(list(span.coordinates.values())).T, span.projections[:-1]
     kept, path = [terms.index(term) for term in span.terms], []
     before = np.inf
     while kept:
         q, r = np.linalg.qr(columns[:, kept])
         inverse = np.linalg.inv(r)
-        weights = inverse @ (q.T @ shares)
-        left = shares - columns[:, kept] @ weights
+        weights = inverse @ (q.T @ projections)
+        left = projections - columns[:, kept] @ weights
         rss = beyond + float(left @ left)
-        # The direction that each term alone provides, and the response's share of it.
+        # The direction that each term alone provides, and the response's projection on it.
         own = inverse @ q.T / np.linalg.norm(inverse, axis=1, keepdims=True)
-        stakes = own @ shares
+        stakes = own @ projections
         if limits.refine and rss < before:
             # What putting each term in the place of each kept one would gain.
             outside, regained = columns - q @ (q.T @ columns), own @ columns
@@ -71,13 +72,14 @@ def _prune(span: Span, limits: Limits) -> list[Equation]:
             gains = (left @ outside + stakes[:, None] * regained) ** 2 / squares
             gains[0] = 0  # The intercept stays.
             gains -= stakes[:, None] ** 2
-            if gains.max() > rss / rows + 1e-12 * (shares @ shares):
+            if gains.max() > rss / rows + 1e-12 * (projections @ projections):
                 place, other = divmod(int(gains.argmax()), len(terms))
                 kept[place], before = other, rss
                 continue
         chosen = [terms[j] for j in kept]
         path.append(Equation(chosen, weights, rss, gcv(rss, rows, len(kept), limits.knot_cost)))
-        stakes[0] = before = np.inf
+        before = np.inf
+        stakes[0] = np.inf  # The intercept is dropped last.
         del kept[np.abs(stakes).argmin()]
     return path[::-1]
 

@@ -94,9 +94,8 @@ def _move(
         return each._replace(knot=new) if bends else each
 
     moved = [tuple(map(shift, term)) for term in terms]
-    return (
-        moved if all(_supported(grid, term, limits) for term in set(moved) - set(terms)) else terms
-    )
+    changed = set(moved) - set(terms)
+    return moved if all(_supported(grid, term, limits) for term in changed) else terms
 
 
 def _supported(grid: KnotCandidates, term: Basis, limits: Limits) -> bool:

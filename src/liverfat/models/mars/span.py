@@ -18,8 +18,9 @@ class Span:
         self.grid, self.capacity = grid, capacity
         self.terms: list[Basis] = []
         self.coordinates: dict[Basis, Floats] = {}
-        self.q = np.zeros((capacity + 1, len(response)))  # Read in pairs, so one row is spare.
-        self.shares = np.zeros(capacity + 1)  # The response's coordinates.
+        # The knot search reads these rows in pairs, so there is one to spare.
+        self.q = np.zeros((capacity + 1, len(response)))
+        self.projections = np.zeros(capacity + 1)  # The response's coordinates.
         self.residual = response.copy()
         self.add(())
 
@@ -38,7 +39,8 @@ class Span:
         if square > negligible:
             column -= along[:size] @ q
             if square < whole / 100:  # Little is left, so sweep out the rounding error too.
-                along[:size] += (error := q @ column)
+                error = q @ column
+                along[:size] += error
                 column -= error @ q
             square = column @ column
         if square <= negligible:
@@ -47,8 +49,8 @@ class Span:
             return False
         along[size] = square**0.5
         self.q[size] = column / along[size]
-        self.shares[size] = self.q[size] @ self.residual
-        self.residual -= self.shares[size] * self.q[size]
+        self.projections[size] = self.q[size] @ self.residual
+        self.residual -= self.projections[size] * self.q[size]
         self.terms.append(term)
         self.coordinates[term] = along
         return True

@@ -43,7 +43,7 @@ class ThresholdGrid:
         return (self.reached[0] * values) @ self.reached[1].T
 
     def best(self, gains: Floats) -> tuple[float, float]:
-        """The pair that gains most. Of equals, the highest: it switches the fewest newcomers."""
+        """The pair that gains most. A tie goes to the highest, which switches the fewest people."""
         sums = self.sums(gains)
         row, column = np.argwhere(sums >= sums.max() - 1e-12 * np.abs(gains).sum())[-1]
         return float(self.attenuation[row]), float(self.backscatter[column])

@@ -107,7 +107,7 @@ class CurveFitter:
 
 
 def _best_trial(z: Floats, fat: Floats, direction: Floats) -> tuple[Floats, float]:
-    """The best of a few exponents along the line and each input. The rest is then linear."""
+    """The best of a few exponents along the line and each input. Given one, the fit is linear."""
     directions = np.eye(len(z))
     if len(z) > 1 and (spread := (direction @ z).std()) > 0:
         directions = np.vstack([directions, direction / spread])

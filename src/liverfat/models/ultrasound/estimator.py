@@ -1,11 +1,12 @@
 """The compound ultrasound model as a scikit-learn regressor."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from liverfat.core.partition import Floats
@@ -21,12 +22,29 @@ class CompoundRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     Any further columns of `X`, such as BMI, join the linear model and CMT's exponential.
 
-    compound: "cmt" switches to an exponential of every column, and "cac" of attenuation alone.
-    thresholds: "search", "paper" (0.84 and 105), or (attenuation, backscatter).
-    attenuation_grid, backscatter_grid: (first, last, step) for the search.
+    Parameters
+    ----------
+    compound : "cmt" switches to an exponential of every column, and "cac" of attenuation alone.
+    thresholds : "search", "paper" (0.84 and 105), or (attenuation, backscatter).
+    attenuation_grid, backscatter_grid : (first, last, step) for the search.
 
-    After `fit`, `thresholds_` is where it switches, and `curve_` has its coefficients. If the
-    exponential could not be fitted, `failure_` says why, and the best simpler model stands in.
+    Attributes
+    ----------
+    thresholds_ : The attenuation and backscatter at which it switches.
+    curve_ : The coefficients of the line and of the exponential.
+    failure_ : None, or why the exponential could not be fitted. The best simpler model stands in.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from liverfat import CompoundRegressor
+    >>> readings = np.random.default_rng(0).uniform([0.6, 80], [1.1, 120], (100, 2))
+    >>> pdff = 50 * readings[:, 0] + 0.1 * readings[:, 1] - 35
+    >>> fitted = CompoundRegressor(thresholds="paper").fit(readings, pdff)
+    >>> fitted.thresholds_
+    (0.84, 105.0)
+    >>> fitted.predict([[0.8, 100]]).round(1).tolist()
+    [15.0]
     """
 
     def __init__(
@@ -65,9 +83,9 @@ class CompoundRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return QusModel(features=self.ranges_, compound=self.compound, curve=self.curve_)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # Its checks use negative targets, and this clips.
+        tags.regressor_tags.poor_score = True  # Its checks use targets below 0, where we clip.
         return tags
 
 

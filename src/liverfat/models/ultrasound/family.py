@@ -71,14 +71,13 @@ class Family:
         }
 
     def predict(self, columns: Columns) -> dict[str, Floats]:
-        return {name.upper(): percent(each(columns)) for name, each in self.compounds.items()} | {
-            name: percent(fit.curve(columns)) for name, fit in self.fits.items()
-        }
+        compounds = {name.upper(): percent(each(columns)) for name, each in self.compounds.items()}
+        return compounds | {name: percent(fit.curve(columns)) for name, fit in self.fits.items()}
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """`folds` and each model's out-of-fold `predictions` are repeats by people."""
+    """`folds` and each model's out-of-fold `predictions` have a row for each repeat."""
 
     folds: NDArray[np.intp]
     predictions: dict[str, Floats]
@@ -100,11 +99,11 @@ def cross_validate(
     grades, first = STEATOSIS_GRADES(fat).codes, options.seed * options.repeats
     seeds = range(first, first + options.repeats)
     folds = np.array([stratified_folds(grades, options.folds, seed) for seed in seeds])
-    splits = [(repeat, row == k) for repeat, row in enumerate(folds) for k in range(options.folds)]
+    tasks = [(repeat, row == k) for repeat, row in enumerate(folds) for k in range(options.folds)]
     work = partial(_hold_out, columns, fat, options)
-    results = run(work, [held for _, held in splits], "Cross-validating ultrasound models")
+    results = run(work, [held for _, held in tasks], "Cross-validating ultrasound models")
     predictions: dict[str, Floats] = {}
-    for (repeat, held), (predicted, _) in zip(splits, results, strict=True):
+    for (repeat, held), (predicted, _) in zip(tasks, results, strict=True):
         for name, values in predicted.items():
             predictions.setdefault(name, np.full(folds.shape, np.nan))[repeat, held] = values
     failures = {name: sum(name in failed for _, failed in results) for name in predictions}

@@ -11,6 +11,7 @@ from liverfat.indices.registry import INDICES, lacking
 from liverfat.models.fli_plus.evaluation import discrimination, errors, groups, people
 from liverfat.models.fli_plus.evaluation.importance import importance
 from liverfat.models.fli_plus.evaluation.trial import FLI, RECALIBRATED, Trial, title_of
+from liverfat.models.fli_plus.kind import FLI_PLUS
 from liverfat.models.fli_plus.reference import Reference
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import fingerprint
@@ -18,8 +19,7 @@ from liverfat.sources.cohort import Cohort
 
 CITATIONS = [
     "Bedogni G, et al. The Fatty Liver Index. BMC Gastroenterology, 2006.",
-    "Asaturyan HA, et al. Improving the accuracy of fatty liver index to reflect liver fat content "
-    "with predictive regression modelling. PLOS ONE, 2022.",
+    FLI_PLUS.citation,
 ]
 
 
@@ -41,14 +41,8 @@ def index_scores(cohort: Cohort, measures: Measures) -> dict[str, Floats]:
 
 def gather(cohort: Cohort, names: Iterable[str], having: Iterable[str]) -> Measures:
     """The adults who have all of `having`, with `names` and all that the evaluation describes."""
-    wanted = [
-        *having,
-        *names,
-        *people.DESCRIBED,
-        "ethnicity",
-        "scan_gap",
-        *steatosis_indices(cohort),
-    ]
+    described = [*people.DESCRIBED, "ethnicity", "scan_gap", *steatosis_indices(cohort)]
+    wanted = [*having, *names, *described]
     usable = [name for name in dict.fromkeys(wanted) if not lacking(name, cohort.variables)]
     return Measures(cohort.gather(usable, having=tuple(having)))
 
@@ -66,23 +60,25 @@ def assess(trial: Trial, cohort: Cohort, setting: str) -> Findings:
     """`setting` completes "In N people ...", saying how the models' scores were made."""
     graded, modelled = trial.reference is not None, bool(trial.models)
     tables = [errors.overall(trial)]
-    tables += [errors.differences(trial)] if modelled else []
+    if modelled:
+        tables.append(errors.differences(trial))
     if graded:
         tables += [*errors.against_reference(trial), *errors.bland_altman(trial)]
         tables += [errors.by_band(trial), discrimination.by_contrast(trial)]
     tables += [discrimination.roc(trial), discrimination.cut_points(trial)]
     tables += [*groups.calibration(trial), groups.subgroups(trial)]
-    tables += [groups.coverage(trial), importance(trial)] if graded and modelled else []
+    if graded and modelled:
+        tables += [groups.coverage(trial), importance(trial)]
     tables += [*people.characteristics(trial), people.correlations(trial)]
     tables += people.imaged_against_others(trial, cohort)
     frames = {table.name: table.frame for table in tables}
     size = trial.control.words(len(trial.people))
-    answer = [f"In {size} people{setting}, with steatosis as {definition(trial.reference)}:"]
-    for each in trial.models or trial.rivals[:1]:
-        answer += _in_words(frames, each.name)
+    opening = f"In {size} people{setting}, with steatosis as {definition(trial.reference)}:"
+    judged = trial.models or trial.rivals[:1]
+    first, *others = (said for each in judged for said in _in_words(frames, each.name))
+    answer = [f"{opening} {first}", *others]
     aurocs = frames["accuracy"].set_index("score")["auroc"].dropna().items()
     figures = {f"{name} AUROC": f"{value:.3f}" for name, value in aurocs if name != RECALIBRATED}
-    answer[:2] = [" ".join(answer[:2])]
     return Findings(tables, answer, _methods(trial), CITATIONS, key_figures=figures)
 
 

@@ -29,10 +29,10 @@ _RATES = {
     "sensitivity": "Percentage of cases at or above the cut",
     "false_positive_rate": "Percentage of controls at or above the cut",
 }
-# Where there are too few people for every cut, the earlier ones are kept.
+# Cuts are listed by importance: where there are too few people for all, the earlier ones are kept.
 TENS = (30, 60, 10, 20, 40, 50, 70, 80, 90)
 _CUTS = list(dict.fromkeys([*TENS, *range(5, 100, 5), *range(2, 101, 2)]))
-_EVERYBODY, _NOBODY = 0, 102
+_EVERYBODY, _NOBODY = 0, 102  # The cuts that every score reaches, and that none does.
 _PRINTED = {
     "score": "Score",
     "cut": "At least",
@@ -61,25 +61,26 @@ def _contrasts(trial: Trial) -> Iterator[tuple[str, Candidate, Mask, Mask]]:
 
 
 def by_contrast(trial: Trial) -> Table:
-    contrasts = list(_contrasts(trial))
+    rows, who = [], []
+    for name, each, inside, truth in _contrasts(trial):
+        rows.append([name, each.name, *sides(truth), *auroc(truth, each.score[inside])])
+        who.append(inside)
     return tabulate(
         trial.control,
         "auroc_by_band",
         "AUROC for steatosis and for each band",
-        [
-            [name, each.name, *sides(truth), *auroc(truth, each.score[inside])]
-            for name, each, inside, truth in contrasts
-        ],
+        rows,
         labels=_CONTRAST | SCORE,
         counts=SIDES,
         statistics=with_interval("auroc", "Area under the ROC curve (DeLong)"),
         fixed_rows=True,
-        **trial.about([inside for _, _, inside, _ in contrasts]),
+        who=who,
+        groups=trial.groups(who),
     )
 
 
 def _cuts(trial: Trial, contrast: str, score: Floats) -> list[int]:
-    """One set serves every table, so that their rows leave few people under no subtraction."""
+    """Every table uses these cuts, so that subtracting two rows never isolates a few people."""
     cuts = trial.control.cuts(_CUTS, score[trial.steatosis], score[~trial.steatosis])
     if contrast == STEATOSIS:
         return cuts
@@ -87,12 +88,12 @@ def _cuts(trial: Trial, contrast: str, score: Floats) -> list[int]:
     return trial.control.cuts(sorted(cuts, key=_CUTS.index), *bands)
 
 
-def _at_cuts(trial: Trial) -> Iterator[list[Any]]:
+def _at_cuts(trial: Trial) -> Iterator[tuple[str, str, int, int, int, int, int]]:
     """From the cut that nobody reaches to the one that everybody does."""
     for contrast, each, inside, truth in _contrasts(trial):
         cuts = [_NOBODY, *reversed(_cuts(trial, contrast, each.score)), _EVERYBODY]
-        for cut, *positives in zip(cuts, *curve(truth, each.score[inside], cuts), strict=True):
-            yield [contrast, each.name, cut, *sides(truth), *positives]
+        for cut, hits, alarms in zip(cuts, *curve(truth, each.score[inside], cuts), strict=True):
+            yield contrast, each.name, cut, *sides(truth), hits, alarms
 
 
 def _sparse_cuts(trial: Trial) -> str:
@@ -105,12 +106,13 @@ def _rates(safe: pd.DataFrame) -> dict[str, Floats]:
     """The ends of a curve are the same in every cohort, and need no counts."""
     ends = [safe["cut"] == _NOBODY, safe["cut"] == _EVERYBODY]
     return {
-        rate: np.select(ends, [0, 100], 100 * ratio(safe[part], safe[whole]))
-        for rate, (part, whole) in zip(_RATES, _WITHIN.items(), strict=True)
+        rate: np.select(ends, [0, 100], 100 * ratio(safe[count], safe[total]))
+        for rate, (count, total) in zip(_RATES, _WITHIN.items(), strict=True)
     }
 
 
 def roc(trial: Trial) -> Table:
+    axes = ("false_positive_rate", "sensitivity", "100 − specificity (%)", "Sensitivity (%)")
     return tabulate(
         trial.control,
         "roc",
@@ -122,13 +124,7 @@ def roc(trial: Trial) -> Table:
         derived=_RATES,
         derive=_rates,
         note=_sparse_cuts(trial),
-        chart=Chart(
-            *("line", "ROC curve", "false_positive_rate", "sensitivity"),
-            *("100 − specificity (%)", "Sensitivity (%)"),
-            series="score",
-            panel="contrast",
-            diagonal=True,
-        ),
+        chart=Chart("line", "ROC curve", *axes, series="score", panel="contrast", diagonal=True),
         shown=False,
     )
 
@@ -149,7 +145,7 @@ def _diagnostics(safe: pd.DataFrame) -> dict[str, Floats]:
 
 def cut_points(trial: Trial) -> Table:
     rows = [
-        [score, cut, *counts]
+        (score, cut, *counts)
         for contrast, score, cut, *counts in _at_cuts(trial)
         if contrast == STEATOSIS and cut in range(5, 100, 5)
     ]
@@ -158,7 +154,7 @@ def cut_points(trial: Trial) -> Table:
         trial.control,
         "cut_points",
         "Detecting steatosis at each cut-point",
-        sorted(rows, key=lambda row: (scores.index(row[0]), row[1])),
+        sorted(rows, key=lambda row: (scores.index(str(row[0])), row[1])),
         labels=SCORE | _CUT,
         counts=SIDES | _POSITIVES,
         within=_WITHIN,
@@ -197,7 +193,8 @@ def rankings(
     `described` gives the people in whom other tables show a score's AUROC.
     """
     known = {name: ~np.isnan(score) for name, score in scores.items()}
-    if not (known := {name: has for name, has in known.items() if control.enough(has.sum())}):
+    known = {name: has for name, has in known.items() if control.enough(has.sum())}
+    if not known:
         return []
     for name in known.keys() & described.keys():
         if control.too_alike((known[name] ^ described[name]).sum()):
@@ -206,7 +203,7 @@ def rankings(
     groups = {name: control.groups(described.get(name, nobody)) for name in known}
 
     def table(name: str, title: str, who: Mapping[str, Mask], **options: Any) -> Table:
-        rows: list[list[Any]] = []
+        rows: list[list[object]] = []
         for each, inside in who.items():
             score, gain = scores[each], UNKNOWN
             if each != FLI and FLI in known and groups[each].admit(inside):
@@ -225,9 +222,9 @@ def rankings(
         everyone = described[FLI]
         names = [name for name in known if known[name][everyone].all()]
     title = "Steatosis scores ranked on the same people"
-    chart = Chart("ranks", title, "auroc", "score", "AUROC", "", low="auroc_low", high="auroc_high")
+    chart = Chart.ranks(title, "auroc", "score", "AUROC")
     left_out = ", ".join(name for name in known if name not in names)
-    note = left_out and f"Not enough of these people have {left_out}: see the next table."
+    note = f"Not enough of these people have {left_out}: see the next table." if left_out else ""
     who = dict.fromkeys(names, everyone)
     tables = [table("ranking", title, who, chart=chart, note=note, headline=True)]
     if any(control.enough((has != everyone).sum()) for has in known.values()) or left_out:

@@ -1,7 +1,7 @@
 """How far each score is from the mapped reference: the paper's Tables 3 to 5 and Figure 4."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ def _spread(target: Floats, score: Floats) -> list[float]:
     return [agreement.mae(target, score), agreement.sd(np.abs(score - target))]
 
 
-def _fit(trial: Trial, candidate: Candidate, rows: Mask | slice) -> list[float]:
+def _fit(trial: Trial, candidate: Candidate, rows: Mask) -> list[float]:
     target, score = trial.target[rows], candidate.score[rows]
     return [
         *_spread(target, score),
@@ -55,7 +55,7 @@ def _fit(trial: Trial, candidate: Candidate, rows: Mask | slice) -> list[float]:
 def overall(trial: Trial) -> Table:
     rows = [
         [each.name, *sides(trial.steatosis), *auroc(trial.steatosis, each.score)]
-        + (_fit(trial, each, slice(None)) if trial.reference else [])
+        + (_fit(trial, each, trial.everyone) if trial.reference else [])
         for each in trial.candidates
     ]
     return tabulate(
@@ -107,7 +107,7 @@ def differences(trial: Trial) -> Table:
 
 
 def by_fold(trial: Trial) -> Table:
-    rows: list[list[Any]] = []
+    rows: list[list[object]] = []
     folds = [trial.fold == number for number in np.unique(trial.fold)]
     for each in trial.candidates:
         fits = [_fit(trial, each, held) for held in folds]
@@ -144,7 +144,8 @@ def by_band(trial: Trial) -> Table:
         counts=PARTICIPANTS | {"closer": "People for whom the score is closer than FLI"},
         within={"closer": "participants"},
         wholes=[[WHOLE, "score"]],
-        **trial.about(who),
+        who=who,
+        groups=trial.groups(who),
         statistics=_SPREAD,
         derived=with_interval("closer_percent", "Their share"),
         derive=lambda safe: percent("closer_percent", safe["closer"], safe["participants"]),
@@ -164,8 +165,9 @@ def against_reference(trial: Trial) -> list[Table]:
         for each in _plotted(trial)
         for x, *line in zip(at, *prediction_band(trial.target, each.score, at), strict=True)
     ]
-    axes = ("reference", "value", trial.target_label, "Score (0 to 100)")
-    labels = SCORE | {"reference": trial.target_label}
+    mapped = f"Mapped {trial.measure.upper()} (0 to 100)"
+    axes = ("reference", "value", mapped, "Score (0 to 100)")
+    labels = SCORE | {"reference": mapped}
     bands = tabulate(
         trial.control,
         "prediction_bands",
@@ -214,7 +216,7 @@ def bland_altman(trial: Trial) -> list[Table]:
         people.append(pd.DataFrame(person | dict(zip(limits, whole, strict=True))))
     title = "Bland–Altman plot"
     axes = ("mean", "difference", "Mean of the two (points)", "Score less reference (points)")
-    look: dict[str, Any] = {"panel": "score", "rules": tuple(limits)}
+    chart = Chart("points", title, *axes, panel="score", rules=tuple(limits))
     binned = tabulate(
         trial.control,
         "bland_altman",
@@ -230,16 +232,10 @@ def bland_altman(trial: Trial) -> list[Table]:
         | limits,
         who=who,
         groups=groups,
-        chart=Chart("points", title, *axes, low="low", high="high", **look),
+        chart=replace(chart, low="low", high="high"),
         note="Whiskers hold about 95% of a bin. Lines are the bias and the limits of agreement.",
         shown=False,
     )
     columns = SCORE | {"mean": axes[2], "difference": axes[3]} | limits
-    chart = Chart("points", title, *axes, **look)
-    frame = pd.concat(people)
-    return [
-        binned,
-        *trial.control.points(
-            "bland_altman_points", title, "accuracy", frame, columns, chart=chart
-        ),
-    ]
+    name, frame = "bland_altman_points", pd.concat(people)
+    return [binned, *trial.control.points(name, title, "accuracy", frame, columns, chart=chart)]

@@ -75,15 +75,11 @@ def subgroups(trial: Trial) -> Table:
         labels={"group": "The group"} | SCORE | {WHOLE: ""},
         counts=SIDES,
         wholes=[[WHOLE, "score"]],
-        **trial.about(who),
+        who=who,
+        groups=trial.groups(who),
         statistics=AUROC | (errors if trial.reference else {}),
         note="People of one BMI class are more alike than a whole cohort, so AUROC is lower there.",
-        chart=Chart(
-            *("ranks", "AUROC in each group", "auroc", "group", "AUROC", ""),
-            low="auroc_low",
-            high="auroc_high",
-            series="score",
-        ),
+        chart=Chart.ranks("AUROC in each group", "auroc", "group", "AUROC", series="score"),
     )
 
 
@@ -130,6 +126,8 @@ def calibration(trial: Trial) -> Sequence[Table]:
             expected = 100 * ratio(chance[inside].sum(), inside.sum())
             curve.append([each.name, start, inside.sum(), truth[inside].sum(), expected])
     title = "Calibration of the probability of steatosis"
+    axes = ("predicted", "observed", "Predicted (%)", "Observed (%)")
+    whiskers = ("observed_low", "observed_high")
     return [
         tabulate(
             trial.control,
@@ -157,13 +155,7 @@ def calibration(trial: Trial) -> Sequence[Table]:
             statistics={"predicted": "Mean probability, in percent"},
             derived=with_interval("observed", "Percentage with steatosis"),
             derive=lambda safe: percent("observed", safe["cases"], safe["participants"]),
-            chart=Chart(
-                *("points", title, "predicted", "observed", "Predicted (%)", "Observed (%)"),
-                low="observed_low",
-                high="observed_high",
-                series="score",
-                diagonal=True,
-            ),
+            chart=Chart("points", title, *axes, *whiskers, series="score", diagonal=True),
             shown=False,
         ),
     ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,17 +67,16 @@ def _chi_square(rows: pd.DataFrame) -> float:
 
 def _side_by_side(template: str, tests: Sequence[str], safe: pd.DataFrame) -> pd.DataFrame:
     """One row for each variable and one column for each band, as a paper prints it."""
-    view: dict[str, dict[str, Any]] = {}
+    view: dict[str, dict[str, str]] = {}
     for row in safe.to_dict("records"):
         cells = view.setdefault(row["variable"], {"Variable": row["variable"]})
         numbers = {key: np.nan if pd.isna(value) else value for key, value in row.items()}
         text = template.format(**numbers)
         cells[row["band"].capitalize()] = "–" if "nan" in text else text
     for test in tests:
-        for variable, p in safe.groupby("variable")[test].min().items():
-            view[variable][_TESTS[test]] = (
-                "–" if pd.isna(p) else "<0.0001" if p < 1e-4 else f"{p:.2g}"
-            )
+        for variable, p in safe.groupby("variable")[test].min().astype(float).items():
+            text = "<0.0001" if p < 1e-4 else f"{p:.2g}"
+            view[variable][_TESTS[test]] = "–" if np.isnan(p) else text
     return pd.DataFrame(view.values())
 
 
@@ -138,7 +136,7 @@ def characteristics(trial: Trial) -> list[Table]:
 
 
 def correlations(trial: Trial) -> Table:
-    rows: list[list[Any]] = []
+    rows: list[list[object]] = []
     for name in described(trial):
         known = ~np.isnan(trial.people[name])
         values, fat = trial.people[name][known], trial.people[trial.measure][known]
@@ -157,15 +155,15 @@ def correlations(trial: Trial) -> Table:
         statistics=with_interval("r", "Pearson's correlation") | {"spearman": "Spearman's"},
         ranked_by="r",
         section="model",
-        chart=Chart("ranks", title, "r", "variable", "Pearson's r", "", low="r_low", high="r_high"),
+        chart=Chart.ranks(title, "r", "variable", "Pearson's r"),
         shown=False,
     )
 
 
-def _moments(names: Sequence[str], measure: str, partitions: Iterator[Partition]) -> Floats:
+def _moments(names: Sequence[str], measure: str, batches: Iterator[Partition]) -> Floats:
     """Count, sum and sum of squares of each variable, in adults with FLI but no reference."""
     total = np.zeros((len(names), 3))
-    for people in map(Measures, partitions):
+    for people in map(Measures, batches):
         others = np.isnan(people[measure]) & ~np.isnan(people["fli"]) & ~people.minors
         total += [_moments_of(people[name][others]) for name in names]
     return total
@@ -176,7 +174,7 @@ def _moments_of(values: Floats) -> tuple[int, float, float]:
     return len(known), known.sum(), np.square(known).sum()
 
 
-def _standardised(safe: pd.DataFrame) -> dict[str, Any]:
+def _standardised(safe: pd.DataFrame) -> dict[str, pd.Series | Floats]:
     """Yes/no variables take their means and SDs from the counts as shown."""
     found = {}
     for group in ("imaged", "others"):

@@ -33,7 +33,7 @@ _FOLDS = 4
 
 
 def _references(models: Mapping[str, Model]) -> list[Reference | None]:
-    """From best to worst, with the knots of the first FLI+ model that was trained on each."""
+    """The references in order of preference. Each has the knots of the first FLI+ trained on it."""
     own = [model.reference for model in models.values() if isinstance(model, FliPlusModel)]
     usual = [Reference(measure=measure, knots=knots) for measure, knots in KNOTS.items()]
     return [*(next((r for r in own if r.measure == u.measure), u) for u in usual), None]

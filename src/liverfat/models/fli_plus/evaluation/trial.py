@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,9 +50,9 @@ class Trial:
     def _groups(self) -> Groups:
         return self.control.groups(self.everyone)
 
-    def about(self, who: Sequence[Mask]) -> dict[str, Any]:
-        """Tells a table who is in each row. No row of another table may leave few of them."""
-        return {"who": who, "groups": [self._groups] * len(who)}
+    def groups(self, who: Sequence[Mask]) -> list[Groups]:
+        """Rows of every table share one record, so that no two differ by only a few people."""
+        return [self._groups] * len(who)
 
     @property
     def measure(self) -> str:
@@ -75,10 +74,6 @@ class Trial:
     def target(self) -> Floats:
         assert self.reference
         return self.reference.mapped(self.people[self.measure])
-
-    @property
-    def target_label(self) -> str:
-        return f"Mapped {self.measure.upper()} (0 to 100)"
 
     @cached_property
     def rivals(self) -> list[Candidate]:

@@ -39,7 +39,7 @@ class CalibratedFit(NamedTuple):
 
 
 class Validated(NamedTuple):
-    final: CalibratedFit  # On everyone.
+    final: CalibratedFit  # Fitted on everyone.
     fold: NDArray[np.intp]
     results: Floats  # Out of fold: FLI+, low, high and probability.
     losses: Floats
@@ -51,7 +51,7 @@ def _predictor(examples: Examples, options: FliPlusOptions) -> TrendAndTrees:
 
 
 def calibrate(score: Floats, target: Floats, steatosis: Mask) -> Calibration:
-    """From scores that were made without sight of their own targets."""
+    """Fit the interval and the probability. Each score must be out of fold."""
 
     def terms(values: Floats) -> Floats:
         # The log suits a skewed reference like PDFF, and the line a symmetric one like CAP.
@@ -69,7 +69,7 @@ def calibrate(score: Floats, target: Floats, steatosis: Mask) -> Calibration:
 
 
 def fit(examples: Examples, options: FliPlusOptions) -> CalibratedFit:
-    with threadpool_limits(1):  # OpenMP's limit is for each thread, and workers have their own.
+    with threadpool_limits(1):  # OpenMP keeps a limit for each thread, so a worker sets its own.
         fold = stratified_folds(examples.band, _INNER_FOLDS, options.seed)
         score = np.empty(len(fold))
         for held in (fold == number for number in range(_INNER_FOLDS)):

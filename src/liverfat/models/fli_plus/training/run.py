@@ -38,11 +38,8 @@ def train(cohort: Cohort, options: FliPlusOptions) -> Trained:
 
 
 def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
-    imaged, control, name = (
-        subset(cohort, options),
-        Disclosure.of(cohort.settings),
-        FliPlusModel.title,
-    )
+    imaged, name = subset(cohort, options), FliPlusModel.title
+    control = Disclosure.of(cohort.settings)
     people, features = imaged.people, imaged.features
     notices = []
     if imaged.left_out:
@@ -82,7 +79,7 @@ def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
 
 
 def _feature(cohort: Cohort, name: str, values: Floats) -> Feature:
-    """The 0.1st and 99.9th percentiles of a number."""
+    """A feature with its unit and, if it is a number, its 0.1st and 99.9th percentiles."""
     variable = VARIABLES.get(name)
     if variable and variable.levels:
         return Feature(name=name)

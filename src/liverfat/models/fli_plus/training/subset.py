@@ -61,7 +61,7 @@ def check_features(cohort: Cohort, names: list[str]) -> None:
 
 
 def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Reference]:
-    """By PDFF if there are enough of those, and otherwise by CAP."""
+    """The people imaged by PDFF if there are enough of them, and otherwise those with CAP."""
     if gaps := lacking("fli", cohort.variables):
         raise CannotTrain(
             f"FLI+ needs FLI, and the cohort lacks {', '.join(gaps)}. Name it under [columns]."
@@ -77,7 +77,7 @@ def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Referenc
         found.append(measure.upper())
     if not found:
         raise CannotTrain(
-            f"The cohort has no {' or '.join(wanted).upper().replace('OR', 'or')} column to train "
+            f"The cohort has no {' or '.join(map(str.upper, wanted))} column to train "
             "FLI+ on. Name one under [columns], or use a trained model such as nhanes-cap."
         )
     raise CannotTrain(

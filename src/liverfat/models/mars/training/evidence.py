@@ -1,7 +1,6 @@
 """The paper's descriptive tables, and how the equation was chosen."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ _VARIABLE = {"variable": "The variable, with its unit"}
 
 
 def search(control: Disclosure, errors: Mapping[Setting, float], best: Setting, rows: int) -> Table:
-    title = "Error in cross-validation, inside the training part"
+    title = "Error in cross-validation, inside the training set"
     return tabulate(
         control,
         "mars_search",
@@ -68,8 +67,8 @@ def ranking(control: Disclosure, sample: Sample, path: Sequence[Equation], fit: 
 def describe(control: Disclosure, sample: Sample) -> list[Table]:
     """Tables 3 and 4: numbers by their mean and correlation, coded variables by their groups."""
     fli = sample.fli
-    numbers: list[list[Any]] = [["FLI", len(fli), fli.mean(), sd(fli), *UNKNOWN, np.nan]]
-    groups: list[list[Any]] = []
+    numbers: list[list[object]] = [["FLI", len(fli), fli.mean(), sd(fli), *UNKNOWN, np.nan]]
+    groups: list[list[object]] = []
     who, size = [], control.size(len(fli))
     for each in sample.predictors:
         values = sample.values[each.name]
@@ -92,7 +91,7 @@ def describe(control: Disclosure, sample: Sample) -> list[Table]:
         counts=PARTICIPANTS,
         statistics=spread | with_interval("r", "Pearson's r with FLI") | {"p": "Two-sided, for r"},
         section="distributions",
-        chart=Chart("ranks", title, "r", "variable", "Pearson's r", "", low="r_low", high="r_high"),
+        chart=Chart.ranks(title, "r", "variable", "Pearson's r"),
         view=_as_printed,
     )
     if not groups:
@@ -130,7 +129,7 @@ def _as_printed(safe: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _groups(each: MarsFeature, sample: Sample) -> Iterator[tuple[list[Any], Mask]]:
+def _groups(each: MarsFeature, sample: Sample) -> Iterator[tuple[list[object], Mask]]:
     """Each level's row, and its people."""
     values = sample.values[each.name]
     codes, counts = np.unique(values, return_counts=True)
@@ -139,8 +138,10 @@ def _groups(each: MarsFeature, sample: Sample) -> Iterator[tuple[list[Any], Mask
         for code in codes[counts >= sample.support]
     }
     # With two groups, analysis of variance is Student's t-test.
-    test = {0: "", 1: "", 2: "t-test"}.get(len(groups), "ANOVA")
-    p = stats.f_oneway(*(sample.fli[rows] for rows in groups.values())).pvalue if test else np.nan
+    test, p = "", np.nan
+    if len(groups) > 1:
+        test = "t-test" if len(groups) == 2 else "ANOVA"
+        p = stats.f_oneway(*(sample.fli[rows] for rows in groups.values())).pvalue
     for level, rows in groups.items():
         fli = sample.fli[rows]
         yield [each.label, level, test, len(fli), fli.mean(), sd(fli), p], rows

@@ -31,7 +31,7 @@ from liverfat.stats.agreement import rmse
 from liverfat.stats.intervals import Estimate, bootstrap
 
 log = logging.getLogger(__name__)
-_MOST_TUNED = 200_000  # The grid is many fits, so a large cohort tunes on a random part.
+_MOST_TUNED = 200_000  # The grid is many fits, so a large cohort tunes on a random sample.
 
 
 def training_fingerprint(cohort: Cohort, options: MarsOptions) -> str:
@@ -52,7 +52,7 @@ def train(cohort: Cohort, options: MarsOptions) -> Trained:
 
     tuning = training[:_MOST_TUNED]
     errors = validate(fitter, x[tuning], y[tuning], cohort.run)
-    best = min(errors, key=errors.__getitem__)
+    best = min(errors, key=lambda setting: errors[setting])
     refit = partial(_refit, fitter, x, y, best.degree)
     tried, final = cohort.run(refit, [training, np.arange(len(y))], "Fitting MARS")
     linear = make_pipeline(StandardScaler(), LinearRegression()).fit(x[training], y[training])
@@ -84,7 +84,8 @@ def train(cohort: Cohort, options: MarsOptions) -> Trained:
         notices=sample.notices,
     )
     described = explain(model, control, sample.values)
-    findings.tables[1:1], described.tables = described.tables, []
+    findings.tables[1:1] = described.tables  # The equation is shown straight after its accuracy.
+    described.tables = []
     return Trained(model, findings + described)
 
 

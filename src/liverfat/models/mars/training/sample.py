@@ -69,8 +69,8 @@ def draw_sample(cohort: Cohort, options: MarsOptions) -> Sample:
     asked = options.features.split(",") if isinstance(options.features, str) else options.features
     names = default_names(cohort) if asked is None else list(dict.fromkeys(map(str.strip, asked)))
     check_names(cohort, names)
-    parts = [name for name in CIRCULAR if name in cohort.variables]
-    people = Measures(cohort.gather([*names, *parts, "sex", "fli"], having=["fli"]))
+    fli_inputs = [name for name in CIRCULAR if name in cohort.variables]
+    people = Measures(cohort.gather([*names, *fli_inputs, "sex", "fli"], having=["fli"]))
     if len(people) > MOST_PEOPLE:
         raise InputError(
             f"MARS is fitted in memory, on at most {MOST_PEOPLE:,} adults with FLI. Narrow the "
@@ -78,7 +78,8 @@ def draw_sample(cohort: Cohort, options: MarsOptions) -> Sample:
         )
     check_values(people, [name for name in names if name in cohort.extras])
 
-    known = {name: ~np.isnan((categories(people, name) or [people[name]])[0]) for name in names}
+    coded = {name: found[0] for name in names if (found := categories(people, name))}
+    known = {name: ~np.isnan(coded[name] if name in coded else people[name]) for name in names}
     sparse = [name for name in names if known[name].sum() < len(people) / 2]
     notices = []
     if asked is None and 0 < len(sparse) < len(names):
@@ -88,12 +89,13 @@ def draw_sample(cohort: Cohort, options: MarsOptions) -> Sample:
     control = Disclosure.of(cohort.settings)
     support = control.support
     rows = np.all([known[name] for name in names], axis=0)
-    coded = {name: found[0] for name in names if (found := categories(people, name))}
+    coded = {name: coded[name] for name in names if name in coded}
     thinned: list[str] = []
     while rare := _rare(coded, rows, support):  # Leaving out one level can make another rare.
         thinned += rare
         rows &= ~np.any(list(rare.values()), axis=0)
-    if rows.sum() < (fewest := max(FEWEST_PEOPLE, round(2 * support / options.test_share))):
+    fewest = max(FEWEST_PEOPLE, round(2 * support / options.test_share))
+    if rows.sum() < fewest:
         scarcest = min(names, key=lambda name: known[name].sum())
         raise InputError(
             f"MARS needs {fewest} adults with FLI and every predictor. "

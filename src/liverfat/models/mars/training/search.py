@@ -1,4 +1,4 @@
-"""The grid over degree and terms, validated inside the training part."""
+"""The grid over degree and terms, validated inside the training set."""
 
 from collections.abc import Sequence
 from functools import partial

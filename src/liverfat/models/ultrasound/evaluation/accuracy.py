@@ -1,5 +1,6 @@
 """Correlation, agreement and discrimination against MRI."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -17,7 +18,7 @@ from liverfat.models.ultrasound.evaluation.predictions import (
 )
 from liverfat.reporting.disclosure import Disclosure, Groups
 from liverfat.reporting.findings import Chart, Table
-from liverfat.reporting.tabulating import PARTICIPANTS, with_interval
+from liverfat.reporting.tabulating import PARTICIPANTS, tabulate, with_interval
 from liverfat.stats.agreement import correlation_p, fisher, pearson, rmse
 from liverfat.stats.icc import icc
 from liverfat.stats.roc import auroc
@@ -62,29 +63,23 @@ def agreement(predicted: Predictions, control: Disclosure, prefix: str) -> Table
         rows.append([name, model, people, *_agreement(fat, score, control.size(people))])
         who.append(predicted.having(model) & among)
         groups.append(records[model])
-    columns = {"grades": "Steatosis grades by MRI"} | MODEL | PARTICIPANTS | _AGREEMENT
-    frame = pd.DataFrame(rows, columns=list(columns))
+    title = "Agreement with MRI (ICC)"
     note = "Within a band of PDFF the range is narrow, so every model correlates less."
     if control.enabled:
         note += " Intervals and p-values use the rounded count." + left_out_note(control)
-    return control.table(
+    return tabulate(
+        control,
         f"{prefix}_agreement",
         f"Ultrasound against MRI {predicted.setting}",
-        "accuracy",
-        frame,
-        columns,
-        counts=["participants"],
-        statistics=list(_AGREEMENT),
+        rows,
+        labels={"grades": "Steatosis grades by MRI"} | MODEL,
+        counts=PARTICIPANTS,
+        statistics=_AGREEMENT,
         who=who,
         groups=groups,
         fixed_rows=True,
         note=note,
-        chart=Chart(
-            *("ranks", "Agreement with MRI (ICC)", "icc", "model", "ICC", ""),
-            low="icc_low",
-            high="icc_high",
-            panel="grades",
-        ),
+        chart=replace(Chart.ranks(title, "icc", "model", "ICC"), panel="grades"),
     )
 
 
@@ -107,20 +102,16 @@ def discrimination(predicted: Predictions, control: Disclosure, prefix: str) -> 
             who.append(predicted.having(model) & (STEATOSIS_GRADES(predicted.fat).codes >= grade))
             groups.append(records[model])
             rows.append([f"S{grade} (PDFF ≥ {cut:g}%)", model, cases, controls, *found])
-    statistics = with_interval("auroc", "Area under the ROC curve, with DeLong's interval")
-    counts = {"cases": "People at or above the cut", "controls": "People below it"}
-    columns = {"cut": "The grade to detect, or any higher"} | MODEL | counts | statistics
-    return control.table(
+    return tabulate(
+        control,
         f"{prefix}_auroc",
         f"AUROC of ultrasound for each steatosis grade {predicted.setting}",
-        "accuracy",
-        pd.DataFrame(rows, columns=list(columns)),
-        columns,
-        counts=list(counts),
-        sides=list(counts),
+        rows,
+        labels={"cut": "The grade to detect, or any higher"} | MODEL,
+        counts={"cases": "People at or above the cut", "controls": "People below it"},
+        statistics=with_interval("auroc", "Area under the ROC curve, with DeLong's interval"),
         who=who,
         groups=groups,
         fixed_rows=True,
-        statistics=list(statistics),
         view=_cuts_side_by_side,
     )

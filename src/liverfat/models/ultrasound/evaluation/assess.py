@@ -87,7 +87,8 @@ def assess(
         discrimination(predicted, control, prefix),
     ]
     answer = [_accuracy_in_words(predicted, accuracy, control)]
-    answer += _verdicts_in_words(predicted, paired) if fair else []
+    if fair:
+        answer += _verdicts_in_words(predicted, paired)
     return Findings(tables, answer, [_METHODS])
 
 

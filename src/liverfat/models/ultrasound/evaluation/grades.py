@@ -1,13 +1,13 @@
 """How many people have each grade, with Fisher's exact tests."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact
 from scipy.stats.contingency import odds_ratio
 
+from liverfat.core.partition import Floats
 from liverfat.indices.logic import STEATOSIS_GRADES, STIFFNESS_GRADES
 from liverfat.indices.measures import Measures
 from liverfat.reporting.disclosure import Disclosure
@@ -28,13 +28,13 @@ _TESTS = {
 }
 
 
-def _two_by_two(*rows: Any) -> list[list[int]] | None:
+def _two_by_two(*rows: pd.Series) -> list[list[int]] | None:
     cells = [[row.participants, row.total - row.participants] for row in rows]
     return None if np.isnan(cells).any() else np.array(cells, int).tolist()
 
 
-def _tests(shown: pd.DataFrame) -> dict[str, Any]:
-    """From counts as shown: an exact p-value would give the exact counts back."""
+def _tests(shown: pd.DataFrame) -> dict[str, pd.Series | Floats]:
+    """Test the counts as shown, since an exact p-value would give the exact counts back."""
     shown = shown.assign(total=shown["whole"])
     rows = list(shown.itertuples())
     found = np.full((len(rows), len(_TESTS)), np.nan)
@@ -70,9 +70,8 @@ def grade_counts(
             codes = bands(people[variable]).codes
             counts = np.bincount(codes[codes >= 0], minlength=len(bands.names))
             if control.enough(counts.sum()):
-                rows += [
-                    [scale, name, *row, np.nan] for row in zip(bands.names, counts, strict=True)
-                ]
+                for grade, count in zip(bands.names, counts, strict=True):
+                    rows.append([scale, name, grade, count, np.nan])
     columns = {
         "scale": "Steatosis by MRI, or fibrosis by stiffness",
         "set": "Which people",

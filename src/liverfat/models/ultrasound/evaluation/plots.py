@@ -14,7 +14,7 @@ from liverfat.models.ultrasound.evaluation.predictions import (
 )
 from liverfat.reporting.disclosure import Disclosure, Groups
 from liverfat.reporting.findings import Chart, Table
-from liverfat.reporting.tabulating import PARTICIPANTS
+from liverfat.reporting.tabulating import PARTICIPANTS, tabulate
 from liverfat.stats.agreement import bland_altman
 
 MOST_BINS, FEWEST_IN_BIN = 12, 10
@@ -32,15 +32,11 @@ def limits(predicted: Predictions, control: Disclosure, prefix: str) -> Table:
     for model, against in pairs:
         other, score = predicted.columns(against, model)
         rows.append([model, against, score.shape[1], *over_repeats(bland_altman, other, score)])
-    columns = MODEL | {"against": "MRI's PDFF, or the vendor's USFF"} | PARTICIPANTS | _LIMITS
-    return control.table(
-        f"{prefix}_bland_altman",
-        f"Bias and limits of agreement of ultrasound {predicted.setting}",
-        "accuracy",
-        pd.DataFrame(rows, columns=list(columns)),
-        columns,
-        counts=["participants"],
-        statistics=list(_LIMITS),
+    name = f"{prefix}_bland_altman"
+    title = f"Bias and limits of agreement of ultrasound {predicted.setting}"
+    labels = MODEL | {"against": "MRI's PDFF, or the vendor's USFF"}
+    return tabulate(
+        control, name, title, rows, labels=labels, counts=PARTICIPANTS, statistics=_LIMITS
     )
 
 
@@ -53,7 +49,7 @@ def _scatter(
     bins: pd.Series,
     groups: Groups,
 ) -> list[Table]:
-    """The means of those `people` in each of everyone's `bins`, and the people if allowed."""
+    """A table of the means of `people` in each bin, and one of each person if that is allowed."""
     by_bin = people.groupby(bins)
     who = [bins.index.isin(rows) for rows in by_bin.groups.values()]
     binned = control.table(
@@ -89,7 +85,7 @@ def plots(predicted: Predictions, control: Disclosure, prefix: str) -> list[Tabl
     groups = control.groups(predicted.having(model))
     scatter = partial(_scatter, control=control, bins=bins, groups=groups)
     tables = scatter(f"{prefix}_calibration", people, {"estimate": x, "pdff": y}, chart)
-    for against in [REFERENCE, *[VENDOR] * (VENDOR in predicted.models)]:
+    for against in [REFERENCE, VENDOR] if VENDOR in predicted.models else [REFERENCE]:
         other, score = predicted.columns(against, model)
         x, y = f"Mean of {model} and {against} (%)", f"{model} less {against} (points)"
         title = f"Bland–Altman plot of {model} and {against}"

@@ -38,7 +38,7 @@ class Predictions:
         return [name for name, score in self.scores.items() if not np.isnan(score).all()]
 
     def columns(self, *names: str, among: Mask | bool = True) -> list[Floats]:
-        """The named scores (or `REFERENCE`), as repeats by the people who have them all."""
+        """The named scores (or `REFERENCE`), a row for each repeat, in people who have them all."""
         named = {**self.scores, REFERENCE: self.fat}
         arrays = np.broadcast_arrays(*(np.atleast_2d(named[name]) for name in names))
         return [array[:, self.having(*names) & among] for array in arrays]

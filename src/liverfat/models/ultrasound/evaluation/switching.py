@@ -32,8 +32,9 @@ def _each_left_out(fat: Floats, score: Floats) -> Floats:
     All three follow from five sums, so the whole jackknife is one pass.
     """
     terms = np.array([fat, score, fat**2, score**2, fat * score])
-    terms = np.insert(terms, 0, 0, axis=-1)
-    n = fat.shape[1] - (np.arange(terms.shape[-1]) > 0)
+    terms = np.insert(terms, 0, 0, axis=-1)  # The first column leaves nobody out.
+    n = np.full(terms.shape[-1], fat.shape[1] - 1)
+    n[0] += 1
     x, y, xx, yy, xy = (terms.sum(axis=-1, keepdims=True) - terms) / n
     var_x, var_y, covariance = xx - x * x, yy - y * y, xy - x * y
     squared_error = np.maximum(xx + yy - 2 * xy, 0)
@@ -53,7 +54,7 @@ def differences(fat: Floats, score: Floats, rival: Floats) -> list[Estimate]:
 
 
 def verdict(rmse: Estimate) -> str:
-    if not rmse.low * rmse.high > 0:
+    if not (rmse.low > 0 or rmse.high < 0):
         return UNCLEAR
     if abs(rmse.value) < SMALLEST_GAIN:
         return TRIVIAL
@@ -74,6 +75,8 @@ def comparisons(predicted: Predictions, control: Disclosure, prefix: str, *, fai
         f"difference is under {SMALLEST_GAIN} points; else better or worse"
     } | _DIFFERENCES
     columns = MODEL | {"rival": "What it is compared with"} | PARTICIPANTS | statistics
+    title = "Compound models against their rivals"
+    label = "Difference in RMSE (negative: compound is better)"
     return control.table(
         f"{prefix}_comparisons",
         f"Does switching help? Paired differences {predicted.setting}",
@@ -85,12 +88,5 @@ def comparisons(predicted: Predictions, control: Disclosure, prefix: str, *, fai
         note="Intervals are by the jackknife over people, with the fitted models held fixed."
         + left_out_note(control),
         headline=True,
-        chart=Chart(
-            "ranks",
-            "Compound models against their rivals",
-            *("rmse_difference", "rival", "Difference in RMSE (negative: compound is better)", ""),
-            low="rmse_difference_low",
-            high="rmse_difference_high",
-            series="model",
-        ),
+        chart=Chart.ranks(title, "rmse_difference", "rival", label, series="model"),
     )

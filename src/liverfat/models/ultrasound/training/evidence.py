@@ -1,7 +1,6 @@
 """The fitted ultrasound models: their fit, coefficients, tests and threshold grid."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -28,16 +27,19 @@ def _table(
     labels: dict[str, str],
     statistics: dict[str, str],
     note: str,
-    **display: Any,
+    view: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
 ) -> Table:
     columns = labels | PARTICIPANTS | statistics
-    frame = pd.DataFrame(rows, columns=list(columns))
     return control.table(
-        *(f"qus_{name}", title, "model", frame, columns),
+        f"qus_{name}",
+        title,
+        "model",
+        pd.DataFrame(rows, columns=list(columns)),
+        columns,
         counts=["participants"],
-        coefficients=list(statistics),  # b1 and c can cancel in many digits.
+        coefficients=list(statistics),  # They keep every digit, since b1 and c can nearly cancel.
         note=note,
-        **display,
+        view=view,
     )
 
 
@@ -47,13 +49,14 @@ def _compound_fits(family: Family, options: QusOptions) -> dict[str, CurveFit]:
     for name, compound in family.compounds.items():
         rss = float(np.square(compound(fitter.columns) - fitter.fat).sum())
         parts = family.parts[name.upper()]
-        parameters = sum(family.fits[part].parameters for part in parts) + 2 * (not options.fixed)
+        searched = 0 if options.fixed else len(compound.thresholds)
+        parameters = sum(family.fits[part].parameters for part in parts) + searched
         fits[name.upper()] = CurveFit(compound.linear, rss, len(fitter.fat), parameters)
     return fits
 
 
 def _likelihood(fit: CurveFit, control: Disclosure) -> float:
-    """As for the rounded number of people, with the same mean squared error."""
+    """The log-likelihood that the rounded number of people would give, at the same mean error."""
     size = control.size(fit.rows)
     return np.nan if fit.failure else log_likelihood(fit.rss * (size / fit.rows), size)
 
@@ -98,7 +101,9 @@ def models(
         if name not in shown:
             continue
         likelihood = _likelihood(fit, control)
-        errors = pd.DataFrame(_by_fold(fat, folds, name)) * (np.nan if fit.failure else 1)
+        errors = pd.DataFrame(_by_fold(fat, folds, name))
+        if fit.failure:
+            errors[:] = np.nan
         status = f"failed: {fit.failure}" if fit.failure else "fitted"
         fitted = [likelihood, 2 * (fit.parameters + 1 - likelihood)]
         validated = [*errors.mean(), errors[0].std(), folds.failures[name]]
@@ -121,7 +126,8 @@ def models(
 def terms(curve: Curve) -> dict[str, float]:
     """A curve as intercept + Σ b x, or as b1 exp(Σ b x) + c, in the inputs' own units."""
     slopes, at_zero = np.array(curve.slopes), -np.dot(curve.slopes, curve.centres)
-    if not (k := curve.curvature):
+    k = curve.curvature
+    if not k:
         return {"intercept": curve.level + at_zero} | dict(zip(curve.inputs, slopes, strict=True))
     rates = dict(zip(curve.inputs, k * slopes, strict=True))
     return {"b1": np.exp(k * at_zero) / k, **rates, "c": curve.level - 1 / k}
@@ -168,15 +174,13 @@ def _nested_pairs(
 def likelihood_ratios(
     family: Family, shown: set[str], options: QusOptions, control: Disclosure
 ) -> Table:
-    tests = [
-        (name, simpler, full.rows, ratio, full.parameters - less.parameters)
-        for name, simpler, full, less in _nested_pairs(family, options)
-        if name in shown and simpler in shown
-        if not np.isnan(ratio := 2 * (_likelihood(full, control) - _likelihood(less, control)))
-    ]
-    rows = [
-        [*test, (p := chdtrc(test[-1], max(test[-2], 0))), min(p * len(tests), 1)] for test in tests
-    ]
+    tests = []
+    for name, simpler, full, less in _nested_pairs(family, options):
+        ratio = 2 * (_likelihood(full, control) - _likelihood(less, control))
+        if name in shown and simpler in shown and not np.isnan(ratio):
+            extra = full.parameters - less.parameters
+            tests.append((name, simpler, full.rows, ratio, extra, chdtrc(extra, max(ratio, 0))))
+    rows = [[*test, min(test[-1] * len(tests), 1)] for test in tests]
     statistics = {
         "chi_square": "Twice the gain in log-likelihood",
         "df": "Extra parameters",
@@ -204,6 +208,8 @@ def grid(family: Family, options: QusOptions, control: Disclosure) -> Table:
         error = np.sqrt(np.maximum(total - gained.ravel(), 0) / len(fat))
         cells = pd.MultiIndex.from_product([cuts.attenuation, cuts.backscatter], names=INPUTS)
         frames.append(pd.DataFrame({"model": name.upper(), "rmse": error}, cells).reset_index())
+    title = "Training error at each pair of thresholds"
+    axes = ("attenuation", "backscatter", "Attenuation (dB/cm/MHz)", "Backscatter")
     note = "Errors in the training set, so the best cell is flattered."
     if control.enabled:
         note += " They are approximate, as people with similar readings are switched together."
@@ -218,11 +224,5 @@ def grid(family: Family, options: QusOptions, control: Disclosure) -> Table:
         coefficients=["rmse"],
         note=note,
         shown=False,
-        chart=Chart(
-            *("heat", "Training error at each pair of thresholds", *INPUTS),
-            *("Attenuation (dB/cm/MHz)", "Backscatter"),
-            value="rmse",
-            value_label="RMSE (points)",
-            panel="model",
-        ),
+        chart=Chart("heat", title, *axes, value="rmse", value_label="RMSE (points)", panel="model"),
     )

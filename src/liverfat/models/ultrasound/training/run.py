@@ -15,7 +15,7 @@ from liverfat.models.ultrasound.model import INPUTS, QusModel, training_ranges
 from liverfat.models.ultrasound.options import QusOptions
 from liverfat.models.ultrasound.training import evidence
 from liverfat.models.ultrasound.training.screening import comparable, screening
-from liverfat.models.ultrasound.training.study import FEWEST_TRAINING, read_pairs, split
+from liverfat.models.ultrasound.training.study import FEWEST_TRAINING, read_pairs, training_and_test
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.sources.cohort import Cohort
@@ -24,6 +24,7 @@ CITATION = (
     "Zsély B et al. Construction of a compound model to enhance the accuracy of hepatic fat "
     "fraction estimation with quantitative ultrasound."
 )
+_CAPTIONS = {"r": "Correlation with MRI", "icc": "Agreement with MRI (ICC)", "rmse": "RMSE, points"}
 
 
 def training_fingerprint(cohort: Cohort, options: QusOptions) -> str:
@@ -35,7 +36,7 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
     control = Disclosure.of(cohort.settings)
     with cohort.for_training() as study:
         people = read_pairs(study, options)
-        training, test = split(people, options)
+        training, test = training_and_test(people, options)
         origin = provenance(study, len(training), fingerprint_of(people), "pdff")
     thirds = [name for name in comparable(training, control)[0] if name in THIRD_INPUTS]
     thirds = [name for name in thirds if np.isfinite(training[name]).sum() >= FEWEST_TRAINING]
@@ -47,7 +48,7 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
 
     findings = assess(_predictions(family, folds, training, test, options), control, "qus")
     accuracy = findings.tables[0].frame.set_index(["grades", "model"])
-    headline = accuracy.loc[(EVERYONE, options.compound.upper()), ["r", "icc", "rmse"]]
+    headline = accuracy.loc[(EVERYONE, options.compound.upper()), list(_CAPTIONS)]
     sets = {"All": training} if test is None else {"Training": training, "Test": test}
     findings += grade_counts(sets, cohort.layout.stiffness_method, control, "qus")
     shown = evidence.distinct_models(family, folds, options, control)
@@ -64,12 +65,7 @@ def train(cohort: Cohort, options: QusOptions) -> Trained:
     )
     findings.methods[:0] = _methods(options, control.words(len(training)))
     origin.description = "Compound ultrasound model, for the scanner that it was fitted on."
-    captions = {
-        "r": "Correlation with MRI",
-        "icc": "Agreement with MRI (ICC)",
-        "rmse": "RMSE, points",
-    }
-    findings.key_figures = {captions[name]: f"{x:.2f}" for name, x in headline.dropna().items()}
+    findings.key_figures = {_CAPTIONS[name]: f"{x:.2f}" for name, x in headline.dropna().items()}
     model = QusModel(
         provenance=origin,
         features=training_ranges(training),

@@ -28,7 +28,7 @@ _STATISTICS = {
 
 
 def comparable(people: Measures, control: Disclosure) -> tuple[list[str], Groups]:
-    """The candidates whose people differ from the others' by nobody or by more than few."""
+    """The candidates that can be shown together: no two differ in only a few people."""
     groups = control.groups(all_measured(people["pdff"]))
     preferred = dict.fromkeys([*THIRD_INPUTS, *CANDIDATES])
     admitted = [name for name in preferred if groups.admit(all_measured(people[name]))]
@@ -38,7 +38,7 @@ def comparable(people: Measures, control: Disclosure) -> tuple[list[str], Groups
 def _regress(
     people: Measures, names: Sequence[str], control: Disclosure
 ) -> list[dict[str, object]]:
-    """A row for the whole model, then one for each variable. None if it cannot be fitted."""
+    """A row for the whole model, then one for each variable. There are none if the fit fails."""
     rows = ~np.isnan([people[name] for name in names]).any(axis=0)
     columns = {name: people[name][rows] for name in names}
     fat, n = people["pdff"][rows], int(rows.sum())

@@ -11,7 +11,7 @@ from liverfat.models.ultrasound.options import QusOptions
 from liverfat.models.ultrasound.training.screening import CANDIDATES
 from liverfat.sources.cohort import Cohort
 
-# Two thirds of these, in a fold, must still fit five coefficients.
+# Cross-validation fits five coefficients on two thirds of these people.
 FEWEST_TRAINING = 20
 _TEST = ("1", "yes", "y", "x", "test", "testing", "test set", "validation", "prospective")
 _TRAINING = ("0", "no", "n", "train", "training", "training set", "retrospective")
@@ -54,7 +54,7 @@ def _held_out(people: Partition, column: str, test_value: bool | float | str | N
     return test
 
 
-def split(people: Measures, options: QusOptions) -> tuple[Measures, Measures | None]:
+def training_and_test(people: Measures, options: QusOptions) -> tuple[Measures, Measures | None]:
     """The training set, and the test set if a column names one."""
     training, test = people, None
     if options.test_column and len(people):
