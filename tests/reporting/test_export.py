@@ -150,6 +150,15 @@ def test_every_kind_of_chart_labels_its_axis_and_is_reproducible(kind):
     assert charts.draw(table).images == [image]
 
 
+def test_very_wide_labels_leave_room_for_the_plot():
+    (image,) = charts.draw(findings(labels=["W" * 70, "北京" * 40]).tables[0]).images
+    drawing = ElementTree.fromstring(image.svg)
+    plot = drawing.find(".//{*}clipPath/{*}rect")
+    left, width = float(plot.get("x")), float(plot.get("width"))
+    assert width > 2 * 72  # Two inches.
+    assert left + width < float(drawing.get("width").removesuffix("pt"))
+
+
 def test_a_chart_of_nothing_but_hidden_numbers_says_so(tmp_path):
     hidden = findings(labels=["three people"], statistics=["mean"])
     assert "too few participants to draw" in written(tmp_path, hidden)

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from liverfat.core.variables import ID
-from liverfat.storage.backend import Writable
 
 # After any blanks, a formula starts with = or @, or with a sign that leads more than a number.
 _FORMULA = r"^([\t\r]|[\pZ\pC]*([=@]|[-+][\d.]*[^\d.]))"
@@ -16,7 +15,7 @@ _TEXT = pa.string()
 _ENCODINGS = {pa.int64(): "DELTA_BINARY_PACKED", pa.bool_(): "PLAIN"}
 
 
-def parquet_writer(sink: Writable, schema: pa.Schema) -> pq.ParquetWriter:
+def parquet_writer(sink: object, schema: pa.Schema) -> pq.ParquetWriter:
     """Scores hardly compress, so they are written plain. Labels read back as ordinary text."""
     return pq.ParquetWriter(
         sink,
@@ -33,8 +32,8 @@ def parquet_writer(sink: Writable, schema: pa.Schema) -> pq.ParquetWriter:
 
 @contextmanager
 def opened_by_first(
-    open_sink: Callable[[], AbstractContextManager[Writable]],
-    open_writer: Callable[[Writable, pa.Schema], Any] = parquet_writer,
+    open_sink: Callable[[], AbstractContextManager[object]],
+    open_writer: Callable[[object, pa.Schema], Any] = parquet_writer,
 ) -> Iterator[Callable[[pa.RecordBatch], None]]:
     """A function that appends a batch. The first gives the schema; with none, there is no file."""
     with ExitStack() as stack:
