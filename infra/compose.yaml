@@ -3,7 +3,7 @@ name: liverfat
 
 # The `prefect` service builds this image. The others share it, and never ask a registry for it.
 x-liverfat: &liverfat
-  image: liverfat:0.2.0
+  image: liverfat:0.3.0
   pull_policy: never
   init: true
   restart: unless-stopped

@@ -18,7 +18,7 @@ spec:
         - { name: tmp, emptyDir: {} }
       containers:
         - name: scheduler
-          image: &image liverfat:0.2.0 # Name your registry's copy of infra/Dockerfile.
+          image: &image liverfat:0.3.0 # Name your registry's copy of infra/Dockerfile.
           command: [dask, scheduler]
           args:
             - --host=tls://0.0.0.0:8786

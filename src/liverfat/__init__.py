@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Type checkers see these imports. At run time each name is imported when it is first used, so that
 # the command line starts at once.
