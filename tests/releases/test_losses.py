@@ -152,7 +152,8 @@ def test_the_limit_is_a_setting(bank, percent, allowed):
 @slow
 def test_an_upgrade_that_leaves_out_a_score_is_no_loss(bank, monkeypatch):
     bank.refresh()
-    monkeypatch.delitem(INDICES, "lap")
+    without_lap = {name: index for name, index in INDICES.items() if name != "lap"}
+    monkeypatch.setattr("liverfat.scoring.plan.INDICES", without_lap)
     with pytest.raises(InputError, match="lap: 1,200 of 1,200"):
         bank.refresh(rebuild=True)
     monkeypatch.setattr("liverfat.pipeline.build.SCORING_VERSION", 999)

@@ -24,14 +24,14 @@ from liverfat.sources.identity.withdrawals import is_listed
 from liverfat.sources.mapping.tally import Tally
 
 
-class _Job(NamedTuple):
+class _Copy(NamedTuple):
     source: Location
     target: Location
     partition: StoredPartition
     holds_listed: bool
 
 
-def _copy_without(listed: pa.Array, main: str, job: _Job) -> Note:
+def _copy_without(listed: pa.Array, main: str, job: _Copy) -> Note:
     source, target, partition, holds_listed = job
     if not holds_listed:
         partitions.carry_over(source, target, partition.key)
@@ -67,7 +67,7 @@ def replacements(
         for source, partition in partitions.located(old, record.partitions):
             holds_listed = partition in found.in_partition and partition not in copies
             target = Location(new, source.index)
-            jobs.append(_Job(copies.get(partition, source), target, partition, holds_listed))
+            jobs.append(_Copy(copies.get(partition, source), target, partition, holds_listed))
         notes = run(partial(_copy_without, listed, record.method.main_score), jobs, "Erasing")
         copies |= {job.partition: job.target for job in jobs}
         record = replace(record, withdrawals_applied=[*record.withdrawals_applied, log.now()])
