@@ -45,6 +45,15 @@ class Summaries(Record, kw_only=True):
     cuts: dict[str, list[float]] = {}
 
 
+class Survey(Record, kw_only=True):
+    """The columns that hold a survey's design. A profile may supply them."""
+
+    enabled: bool = True
+    weight: str | None = None
+    strata: str | None = None
+    psu: str | None = None
+
+
 class DisclosureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     enabled: bool = True
     hide_up_to: Annotated[int, Meta(ge=2)] = 10  # Shown, 1 and 2 would round to nobody.
@@ -72,6 +81,7 @@ class Settings(Record, kw_only=True):
     columns: dict[str, Any] = {}
     where: dict[str, Any] = {}
     visits: Visits = field(default_factory=Visits)
+    survey: Survey = field(default_factory=Survey)
     train: dict[str, Any] = {}  # `retrain`, and a table for each kind of model that is trained.
     cluster: Cluster = field(default_factory=Cluster)
     summaries: Summaries = field(default_factory=Summaries)

@@ -10,6 +10,13 @@ ID = "participant_id"
 # A file with this column came from the simulator. Unlike file metadata, it survives conversion.
 SIMULATED_COLUMN = "liverfat_simulated"
 ADULT_AGE = 18
+# A survey's design, and its cycle. They describe the sample, so no score uses them.
+SURVEY_WEIGHT, STRATUM, PSU, CYCLE = "survey_weight", "stratum", "psu", "cycle"
+WEIGHTS = (
+    SURVEY_WEIGHT,
+    "blood_weight",
+    "fasting_weight",
+)  # Each is of fewer people than the last.
 _PUNCTUATION = re.compile(r"[^\w\0]+")
 
 
@@ -17,6 +24,11 @@ def in_a_sentence(title: str) -> str:
     """'Waist/hip' loses its capital, and 'GGT', 'HbA1c' and 'C-reactive protein' keep theirs."""
     starts_with_plain_word = re.match(r"[A-Z][a-z][^A-Z ]*( |$)", title)
     return title[0].lower() + title[1:] if starts_with_plain_word else title
+
+
+def is_weight(name: str) -> bool:
+    """Whether a variable or field is named as survey weights are."""
+    return name.endswith("_weight")
 
 
 def squash(text: str) -> str:
@@ -126,8 +138,8 @@ _ALL = (
     Variable("glucose", "Glucose", _molar(GLUCOSE_MG_DL), (0.8, 60), (2.5, 20)),
     Variable("urate", "Urate", (Unit("µmol/L"), Unit("mg/dL", 59.48), Unit("mmol/L", 1000)),
              (20, 1500), (100, 800), aliases=("uric_acid",)),
-    Variable("testosterone", "Testosterone", (Unit("nmol/L"), Unit("ng/dL", 1 / 28.842)),
-             (0.01, 100), (0.2, 35)),
+    Variable("testosterone", "Testosterone", (Unit("nmol/L"), Unit("ng/dL", 1 / 28.842),
+             Unit("ng/mL", 100 / 28.842)), (0.01, 100), (0.2, 35)),
     Variable("hba1c", "HbA1c", _HBA1C, (5, 250), (20, 120)),
     Variable("albumin", "Albumin", (Unit("g/L"), Unit("g/dL", 10)), (10, 70), (22, 60)),
     Variable("crp", "C-reactive protein", (Unit("mg/L"), Unit("mg/dL", 10)), (0.01, 600),

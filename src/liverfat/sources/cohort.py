@@ -31,6 +31,7 @@ from liverfat.sources.identity.withdrawals import (
 from liverfat.sources.joining.parking import StagedPartition
 from liverfat.sources.joining.staging import Staged, stage
 from liverfat.sources.layout import Layout, survey_table
+from liverfat.sources.mapping.design import Design, check_weights
 from liverfat.sources.mapping.recipe import Recipe
 from liverfat.sources.mapping.tally import Tally
 from liverfat.sources.mapping.where import Where
@@ -52,6 +53,7 @@ class PartitionReader:
     withdrawn: pa.Array
     only: pa.Array | None
     reading_key: str
+    design: Design | None
 
     @property
     def fingerprint(self) -> str:
@@ -73,6 +75,8 @@ class PartitionReader:
 
     def _select(self, tally: Tally, fields: Partition) -> Partition:
         people = self.recipe.derive(fields.with_id_type(self.id_type), self.variables)
+        if self.design:
+            check_weights(self.design, people)
         sex = Measures(people)["sex"]
         tally.count("read", sex)
         inside = self.where(people)
@@ -92,6 +96,8 @@ class PartitionReader:
 def _variables_behind(layout: Layout, names: Iterable[str]) -> tuple[str, ...]:
     """Age decides who is scored, so it is always read."""
     needed = {each for name in ("age", *layout.where.allowed, *names) for each in inputs_of(name)}
+    if layout.design and not needed.isdisjoint(layout.design.weights):
+        needed.update(layout.design.units)
     return tuple(sorted(needed & layout.variables))
 
 
@@ -247,7 +253,7 @@ def open_cohort(
         gone, kept = like(withdrawn, id_type), None if only is None else like(only, id_type)
         recipe, where, key = layout.recipe, layout.where, layout.reading_key
         partitions = [
-            PartitionReader(each, recipe, variables, id_type, where, gone, kept, key)
+            PartitionReader(each, recipe, variables, id_type, where, gone, kept, key, layout.design)
             for each in staged.partitions
         ]
         reopen = partial(

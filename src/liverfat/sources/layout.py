@@ -15,6 +15,8 @@ from liverfat.sources.formats.sheets import InMemory, UserTable
 from liverfat.sources.inputs import id_column_names, open_inputs
 from liverfat.sources.mapping import advice, profile
 from liverfat.sources.mapping.arranging import arrange
+from liverfat.sources.mapping.cycles import Cycles, add_cycles
+from liverfat.sources.mapping.design import Design, add_design, empty_weights
 from liverfat.sources.mapping.header import FoundColumn
 from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.matching import best_match
@@ -39,6 +41,8 @@ class Layout:
     absent_visits: list[str]
     notices: list[str]
     reading_key: str  # Changes with any setting or rule that could change what is read.
+    design: Design | None  # None unless the cohort is a survey whose weights are in use.
+    cycles: Cycles
 
     @property
     def mapped_files(self) -> list[MappedFile]:
@@ -149,6 +153,8 @@ def survey_table(table: UserTable, settings: Settings) -> Layout:
 def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True) -> Layout:
     match = best_match(sources, settings)
     refuse_overlaps(match)
+    cycles = add_cycles(match, settings)
+    design = add_design(match, settings.survey, cycles)
     arranged = arrange(match, settings)
     fields = frozenset(name for table in arranged.tables for each in table for name in each.fields)
     options = settings.where, settings.decimal, settings.date_order, settings.encoding
@@ -158,15 +164,17 @@ def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True)
         sources=list(sources),
         profile_name=match.name,
         tables=arranged.tables,
-        recipe=Recipe(match.by_name, fields, match.formulas, arranged.texts),
+        recipe=Recipe(match.by_name, fields, match.formulas, arranged.texts, cycles.adjustments),
         extras=match.rules.extras,
         where=Where({}),
-        faults=arranged.faults,
+        faults=(empty_weights(design, match) if design else {}) | arranged.faults,
         mistakes=arranged.mistakes,
         absent_visits=match.absent_visits(),
-        notices=[*match.notices, *arranged.notices],
+        notices=[*match.notices, *arranged.notices, *cycles.notes],
         # Keys are sorted, because the order of the settings does not change what is read.
         reading_key=fingerprint(msgspec.to_builtins((reading, options), order="deterministic")),
+        design=design,
+        cycles=cycles,
     )
     if layout.mistakes and strict:
         raise layout.refusal()

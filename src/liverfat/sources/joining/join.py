@@ -109,7 +109,7 @@ def _spread(
 
 def _agreed(name: str, a: Reading | pa.Array, b: Reading | pa.Array) -> Reading | pa.Array:
     """A field that two tables both have, as exports that each repeat sex do."""
-    merged, clash = pool(a, b)
+    merged, clash = pool(name, a, b)
     if clash:
         raise Disagreement(
             f"Two tables both give {name}, and they disagree. Remove that column from one of them."

@@ -1,12 +1,12 @@
 """From the columns that a profile found to the files' fields, and the tables that files form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
-from liverfat.core.variables import ID, VARIABLES
+from liverfat.core.variables import ID, VARIABLES, is_weight
 from liverfat.sources.formats.sheets import InMemory
 from liverfat.sources.mapping import advice
 from liverfat.sources.mapping.binding import Binder, unit_companions
@@ -15,7 +15,7 @@ from liverfat.sources.mapping.header import FoundColumn, Header, Search
 from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.matching import Match, synonyms
 
-# Tables of every kind repeat these, so they say nothing of which table a file belongs to.
+# Tables of every kind repeat these, and survey weights, so they do not tell a file's table.
 _IN_ANY_TABLE = frozenset({"sex", "age", "ethnicity", "fasting"})
 
 
@@ -35,7 +35,7 @@ def arrange(match: Match, settings: Settings) -> Arranged:
     ]
     texts = frozenset(name for name in match.rules.extras if _is_text(name, match, binders))
     result = Arranged(texts, mistakes=list(_unmet_settings(match, settings)))
-    tables: list[tuple[set[str], list[tuple[MappedFile, Binder]]]] = []
+    tables: list[list[tuple[MappedFile, Binder]]] = []
     for binder in binders:
         mapped = MappedFile(binder.source, _id_position(binder, match, result), {}, texts)
         if not binder.found:
@@ -49,23 +49,22 @@ def arrange(match: Match, settings: Settings) -> Arranged:
             else:
                 mapped.fields[name] = binder.bind(name, match.by_name[name], name in texts)
         mapped.fields.update(unit_companions(mapped.fields.values()))
-        own = set(binder.found)
-        for names, members in tables:
-            if _are_one_table(names, own):
-                names.update(own)
-                members.append((mapped, binder))
+        for table in tables:
+            if all(_are_one_table(other.found, binder.found) for _, other in table):
+                table.append((mapped, binder))
                 break
         else:
-            tables.append((own, [(mapped, binder)]))
-    for names, members in tables:
-        for mapped, binder in members:
+            tables.append([(mapped, binder)])
+    for table in tables:
+        names = {name for _, binder in table for name in binder.found}
+        for mapped, binder in table:
             for name in names - binder.found.keys():
                 if columns := _under_another_name(name, binder.header, match):
                     mapped.fields[name] = _renamed(name, binder, columns)
             for name, bound in mapped.fields.items():
                 if isinstance(bound, UnreadableField):
                     result.faults.setdefault(name, bound.reason)
-        result.tables.append([mapped for mapped, _ in members])
+        result.tables.append([mapped for mapped, _ in table])
     if not tables:
         result.mistakes.append(
             "No column is a variable that liverfat knows. Name the columns as docs/inputs.md "
@@ -74,10 +73,12 @@ def arrange(match: Match, settings: Settings) -> Arranged:
     return result
 
 
-def _are_one_table(a: set[str], b: set[str]) -> bool:
+def _are_one_table(first: Collection[str], second: Collection[str]) -> bool:
     """Files that share most of their fields belong to one table."""
-    if (a | b) - _IN_ANY_TABLE:
-        a, b = a - _IN_ANY_TABLE, b - _IN_ANY_TABLE
+    a, b = set(first), set(second)
+    anywhere = _IN_ANY_TABLE.union(filter(is_weight, a | b))
+    if (a | b) - anywhere:
+        a, b = a - anywhere, b - anywhere
     return 2 * len(a & b) > min(len(a), len(b))
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from liverfat.core import arrays
 from liverfat.core.partition import Floats, Problem, Reading
-from liverfat.core.variables import VARIABLES, Unit, Variable
+from liverfat.core.variables import VARIABLES, Unit, Variable, is_weight
 from liverfat.sources.formats.base import Columns
 from liverfat.sources.mapping import cells, dates, multiselect
 from liverfat.sources.mapping.cells import CodeList, token
@@ -158,7 +158,7 @@ class Pooled(Field):
     def _read(self, batch: Columns, tally: Tally) -> Reading | pa.Array:
         pooled, *others = (member.read(batch, tally) for member in self.members)
         for other in others:
-            pooled, clash = pool(pooled, other)
+            pooled, clash = pool(self.name, pooled, other)
             if clash and self.must_agree:
                 listed = " and ".join(repr(column.name) for column in self.columns)
                 raise ColumnFault(
@@ -169,12 +169,16 @@ class Pooled(Field):
         return pooled
 
 
-def pool(a: Reading | pa.Array, b: Reading | pa.Array) -> tuple[Reading | pa.Array, bool]:
+def pool(
+    name: str, a: Reading | pa.Array, b: Reading | pa.Array
+) -> tuple[Reading | pa.Array, bool]:
     """The first with its gaps filled from the second, and whether they disagree on anyone."""
     if isinstance(a, Reading):
+        # A survey may round one weight differently in two of its files, as NHANES 2003-2004 does.
+        tolerance = 1e-3 if is_weight(name) else 1e-6
         gap = a.problems == Problem.MISSING
         pooled = Reading(np.where(gap, b.values, a.values), np.where(gap, b.problems, a.problems))
-        return pooled, bool((np.abs(a.values - b.values) > 1e-6 * np.abs(a.values)).any())
+        return pooled, bool((np.abs(a.values - b.values) > tolerance * np.abs(a.values)).any())
     import pyarrow.compute as pc
 
     return pc.coalesce(a, b), pc.not_equal(a, b).true_count > 0

@@ -1,6 +1,7 @@
 """The formulas with which a profile builds a variable from several fields.
 
-They are arithmetic and comparisons, with three functions:
+They are arithmetic and comparisons, with four functions:
+choose(a, b, ...)   the first that the cohort has, for everyone
 first(a, b, ...)    the first that is not missing
 any(a, b, ...)      yes if one is yes, no if all are no, otherwise missing
 where(test, a[, b]) a where the test holds, else b or missing
@@ -21,6 +22,7 @@ _OPERATORS: dict[type, np.ufunc] = {
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
     ast.Div: np.divide,
+    ast.Pow: np.power,
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
     ast.Lt: np.less,
@@ -36,8 +38,8 @@ def parse(text: str) -> ast.expr:
         evaluate(tree, lambda name: Reading.missing(0), 0)
     except (SyntaxError, KeyError, ValueError, RecursionError):
         raise InputError(
-            f"The formula {text!r} is not valid. Use names, numbers, + - * /, comparisons, "
-            "first(), any() and where()."
+            f"The formula {text!r} is not valid. Use names, numbers, + - * / **, comparisons, "
+            "choose(), first(), any() and where()."
         ) from None
     return tree
 
@@ -64,6 +66,8 @@ def restrict(node: ast.expr, available: Collection[str]) -> ast.expr | None:
     kept = [restrict(operand, available) for operand in _operands(node)]
     left = [operand for operand in kept if operand is not None]
     match node:
+        case ast.Call(ast.Name("choose")):
+            return left[0] if left else None
         case ast.Call(ast.Name("first" | "any") as function):
             return ast.Call(function, left, []) if left else None
         case _ if len(left) < len(kept):
@@ -103,6 +107,8 @@ def evaluate(node: ast.expr, field: Callable[[str], Reading], rows: int) -> Read
             return Reading(np.where(unknown, np.nan, values), np.maximum(a.problems, b.problems))
         case ast.Call(ast.Name("first" | "any" as function)) if operands:
             return reduce(_first if function == "first" else _any, operands)
+        case ast.Call(ast.Name("choose")) if operands:
+            return operands[0]
         case ast.Call(ast.Name("where")) if len(operands) in (2, 3):
             test, yes, no, *_ = (*operands, Reading.missing(rows))
             return _pick(test.values == 1, yes, _pick(test.values == 0, no, test))

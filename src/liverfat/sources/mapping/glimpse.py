@@ -33,6 +33,14 @@ def people_with_a_number(source: Source, positions: Sequence[int]) -> int:
     return count
 
 
+def has_positive(source: Source, position: int) -> bool:
+    for batch in _batches(source, [position]):
+        values, known, _ = cells.numbers(batch[position], ".", frozenset())
+        if (values[known] > cells.NEAR_ZERO).any():
+            return True
+    return False
+
+
 def distinct_cells(source: Source, position: int) -> set[object]:
     batches = _batches(source, [position])
     return {cell for batch in batches for cell in cells.distinct(batch[position])[2]}

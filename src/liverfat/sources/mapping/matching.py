@@ -1,8 +1,8 @@
 """Which profile fits a cohort's headers, and which columns its rules find."""
 
 import ast
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from liverfat.core.errors import InputError
@@ -10,8 +10,10 @@ from liverfat.core.settings import Settings
 from liverfat.core.variables import VARIABLES, squash
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import formula, glimpse, profile
+from liverfat.sources.mapping.cells import CodeList
 from liverfat.sources.mapping.header import FoundColumn, Header, Search
 from liverfat.sources.mapping.profile import Profile, Rule
+from liverfat.sources.mapping.recipe import Recipe
 from liverfat.sources.mapping.rules import Rules, rules_of
 
 InEachFile = list[list[FoundColumn]]
@@ -44,6 +46,33 @@ class Match:
 
     def has(self, name: str) -> bool:
         return name in self.formulas or any(name in found for found in self.found)
+
+    def finds(self, column: str) -> bool:
+        return any(header.with_copies(partial(synonyms, [column], None)) for header in self.headers)
+
+    def behind(self, names: Iterable[str]) -> list[str]:
+        """The fields from which some variables are made."""
+        return Recipe(self.by_name, self.fields, self.formulas, frozenset()).behind(names)
+
+    def columns_of(self, name: str) -> list[FoundColumn]:
+        """The columns that a variable or field is made from, in every file."""
+        fields = self.behind([name])
+        return [column for found in self.found for each in fields for column in found.get(each, [])]
+
+    def reads(self, name: str, columns: Collection[str]) -> bool:
+        """Whether a variable or field is made from one of some columns. `LBX*` is a prefix."""
+        wanted = CodeList.of(columns)
+        return any(each.name.removesuffix(each.suffix) in wanted for each in self.columns_of(name))
+
+    def reads_any(self, columns: Collection[str]) -> bool:
+        return any(self.reads(name, columns) for name in self.fields)
+
+    def offer(self, name: str, rule: Rule) -> None:
+        """Add a variable whose rule depends on what the cohort turned out to hold."""
+        by_name, extras = self.rules.by_name | {name: rule}, self.rules.extras | {name}
+        self.rules = replace(self.rules, by_name=by_name, extras=extras)
+        self.by_name.pop(name, None)
+        self._resolve(name)
 
     def look(self) -> None:
         for name in self.rules.by_name:

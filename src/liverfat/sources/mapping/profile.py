@@ -67,6 +67,44 @@ class StudyRelease(Record, kw_only=True):
     files: str
 
 
+class Cycle(Record, kw_only=True):
+    """One round of a repeated survey, known by a code or label, or else by its files' names."""
+
+    name: str
+    code: int
+    label: str
+    files: str
+    years: float
+
+
+class Weight(Record, kw_only=True):
+    """The weight of a survey's whole sample, or of a subsample."""
+
+    field: str
+    joint_field: str | None = None  # It replaces `field` when all the joint cycles are pooled.
+    measured: list[str] = []  # The columns that only this subsample has.
+    only_in: list[str] = []  # In other cycles, the whole sample's weight serves.
+
+
+class MethodChange(Record, kw_only=True):
+    """Something that is measured differently from one cycle on."""
+
+    cycle: str
+    equations: dict[str, str] = {}  # For each column, the newer method's result for an older `x`.
+    note: str = ""
+    about: list[str] = []  # The note is made only if one of these columns is read.
+
+
+class SurveyProfile(Record, kw_only=True):
+    cycle_field: str
+    strata: str
+    psu: str
+    weights: dict[str, Weight]
+    cycles: list[Cycle]  # In time order, as are the changes.
+    joint_cycles: list[str] = []
+    changes: list[MethodChange] = []
+
+
 class Profile(Record, kw_only=True):
     description: str = ""
     signature: list[str] = []
@@ -74,6 +112,7 @@ class Profile(Record, kw_only=True):
     titles: dict[str, str] = {}
     range_flags: dict[Literal["below", "within", "above"], list[Code]] = {}
     overlaps: list[list[StudyRelease]] = []  # Releases that hold the same people under other IDs.
+    survey: SurveyProfile | None = None
     columns: dict[str, object] = {}
     fields: dict[str, object] = {}
 

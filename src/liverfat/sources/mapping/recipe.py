@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Partition, Problem, Reading
 from liverfat.core.variables import US_UNITS, VARIABLES, YES_NO, Unit, Variable
 from liverfat.sources.mapping import cells, formula
+from liverfat.sources.mapping.adjustment import Adjustment
 from liverfat.sources.mapping.binding import usual_codes
 from liverfat.sources.mapping.profile import Rule
 from liverfat.sources.mapping.rules import RANGE_FLAG
@@ -23,6 +24,7 @@ class Recipe:
     fields: frozenset[str]  # Those that some file has.
     formulas: dict[str, ast.expr]  # Cut down to those fields.
     texts: frozenset[str]
+    adjustments: dict[str, list[Adjustment]] = field(default_factory=dict)  # For each field.
 
     def has(self, name: str) -> bool:
         if name in self.fields or name in self.formulas or name in self._formulas_in_us_units:
@@ -38,8 +40,11 @@ class Recipe:
             if name in self.formulas and self._unit(name) != VARIABLES[name].units[0]
         ]
 
+    def _variable(self, name: str) -> Variable:
+        return VARIABLES.get(self.rules[name].measures or name, Variable(name, name))
+
     def _unit(self, name: str) -> Unit:
-        variable = VARIABLES[name]
+        variable = self._variable(name)
         return variable.find_unit(self.rules[name].unit or variable.unit) or Unit("")
 
     @property
@@ -53,6 +58,7 @@ class Recipe:
             if name in self.formulas:
                 found += self.behind(formula.names(self.formulas[name]))
             found += [each for each in (name, RANGE_FLAG.format(name)) if each in self.fields]
+            found += [each.cycle_field for each in self.adjustments.get(name, [])]
             if name == "bmi" and self._derives_bmi:
                 found += self.behind(["height", "weight"])
         return list(dict.fromkeys(found))
@@ -77,6 +83,9 @@ class Recipe:
                 reading = _in_range(reading, VARIABLES[name], self._unit(name))
         else:
             reading = fields.reading(name) if name in self.fields else Reading.missing(rows)
+        for adjustment in self.adjustments.get(name, []):
+            cycle, lowest = fields.values[adjustment.cycle_field], self._variable(name).plausible[0]
+            reading = adjustment.apply(reading, cycle, self._unit(name), lowest)
         if (flag := RANGE_FLAG.format(name)) in self.fields:
             reading = self._censored(name, reading, fields.values[flag])
         if name == "bmi" and self._derives_bmi:
