@@ -6,7 +6,7 @@ from liverfat.indices.logic import Labels, Truth
 from liverfat.indices.measures import Measures
 
 FEMALE, MALE = 0, 1
-WHITE, ASIAN, CHINESE = 0, 2, 3
+WHITE, BLACK, ASIAN, CHINESE, HISPANIC = range(5)
 
 
 def measures(*people, **constants):

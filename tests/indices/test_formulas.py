@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from indices.one_person import FEMALE, MALE, measures, plain, value
+from indices.one_person import BLACK, FEMALE, HISPANIC, MALE, WHITE, measures, plain, value
 from pytest import approx
 
 from liverfat.indices.logic import REFERENCE_BANDS
@@ -27,10 +27,15 @@ PUBLISHED = [
 WOMAN = {
     "sex": FEMALE, "age": 50, "bmi": 30, "waist": 90, "triglycerides": 2, "hdl": 1.25, "ggt": 30,
     "glucose": 6.5, "alt": 40, "ast": 20, "diabetes": 1, "insulin": 10, "sbp": 140, "dbp": 70,
-    "bp_medication": 0, "lipid_medication": 0, "platelets": 250, "albumin": 45,
+    "bp_medication": 0, "lipid_medication": 0, "platelets": 250, "albumin": 45, "ethnicity": WHITE,
 }
 MAN = WOMAN | {"sex": MALE, "diabetes": 0, "sbp": 120, "alt": 25, "glucose": 5}
 BY_HAND = [
+    # -14.7812 + 0.465 + 2.092076 + 2.241 + 4.828051 + 3.709476 = -1.445597
+    ("us_fli", MAN, 19.0680),
+    ("us_fli", MAN | {"ethnicity": HISPANIC, "mexican_american": 0}, 19.0680),
+    ("us_fli", MAN | {"ethnicity": BLACK}, 9.5100),  # -1.445597 - 0.8073
+    ("us_fli", MAN | {"ethnicity": HISPANIC, "mexican_american": 1}, 24.9778),  # ... + 0.3458
     ("hsi", MAN, 10 + 30),
     ("zju", WOMAN, 30 + 6.5 + 2 + 6 + 2),
     ("zju", MAN, 30 + 5 + 2 + 3.75),
@@ -72,6 +77,14 @@ def test_the_framingham_ratio_counts_from_exactly_its_cut_off():
     assert np.log(at / (100 - at)) - np.log(under / (100 - under)) == approx(1.1)
 
 
+def test_us_fli_does_not_guess_a_hispanic_persons_origin(bench):
+    header = "participant_id,ethnicity,age,ggt,waist_cm,insulin_pmol_l,glucose_mg_dl"
+    rows = [f"{at},{who},50,30,90,60,90.08" for at, who in enumerate(["white", "hispanic", ""])]
+    scores = bench.scores(bench.write("a.csv", "\n".join([header, *rows])))
+    assert scores["us_fli"] == [approx(19.0680, rel=1e-5), None, None]
+    assert scores["qc"] == [None, "mexican_american missing", "ethnicity missing"]
+
+
 def test_apri_follows_the_upper_limit():
     assert measures({"ast": 70, "platelets": 100}, ast_upper_limit=35.0)["apri"] == approx([2])
 
@@ -82,6 +95,7 @@ def test_apri_follows_the_upper_limit():
         ("fli", 50, [29.999, 30, 59.999, 60], ["normal", "elevated", "elevated", "severe"]),
         ("hsi", 50, [29.99, 30, 36, 36.01], ["low", "indeterminate", "indeterminate", "high"]),
         ("zju", 50, [31.99, 32, 38, 38.01], ["low", "indeterminate", "indeterminate", "high"]),
+        ("us_fli", 50, [29.99, 30], ["low", "high"]),
         ("fsi", 50, [22.99, 23, None], ["low", "high", None]),
         ("nafld_lfs", 50, [-0.64, -0.639], ["low", "high"]),
         ("fib4", 64, [1.29, 1.3, 2.67, 2.68], ["low", "indeterminate", "indeterminate", "high"]),

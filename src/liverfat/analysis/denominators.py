@@ -22,6 +22,7 @@ _WITH_EVERY_INPUT = "Adults with all of its inputs"
 _AMONG = {
     "fli_plus": "Adults with FLI's four inputs",
     "steatosis_probability": "Adults with FLI's four inputs",
+    "us_fli": f"{_WITH_EVERY_INPUT}, which for Hispanic adults include Mexican origin",
     "fsi": f"{_WITH_EVERY_INPUT}, blood pressure and its treatment included",
     "nfs": f"{_WITH_EVERY_INPUT}, both glucose and diabetes included",
     "nafld_lfs": f"{_WITH_EVERY_INPUT}, those of metabolic syndrome included",

@@ -92,6 +92,7 @@ class Variable:
 TRIGLYCERIDES_MG_DL = 88.57
 CHOLESTEROL_MG_DL = 38.67
 GLUCOSE_MG_DL = 18.016
+INSULIN_PMOL_L = 6
 YES_NO = ("no", "yes")
 
 _LENGTH = (Unit("cm"), Unit("in", 2.54, also=("inch", "inches")), Unit("m", 100), Unit("mm", 0.1))
@@ -102,7 +103,7 @@ _PERCENT = (Unit("%", also=("pct",)), Unit("fraction", 100))
 _YEARS = (Unit("years", also=("year", "yrs", "y")),)
 _PRESSURE = (Unit("mmHg"),)
 _HBA1C = (Unit("mmol/mol"), Unit("%", 1 / 0.09148, -2.152 / 0.09148, also=("pct",)))
-_INSULIN = (Unit("mU/L", also=("µU/mL", "µIU/mL", "mIU/L")), Unit("pmol/L", 1 / 6))
+_INSULIN = (Unit("mU/L", also=("µU/mL", "µIU/mL", "mIU/L")), Unit("pmol/L", 1 / INSULIN_PMOL_L))
 
 
 def _molar(mg_dl_per_mmol_l: float) -> tuple[Unit, ...]:
@@ -115,6 +116,7 @@ _ALL = (
     Variable("age", "Age", _YEARS, (0, 120), unit_optional=True),
     Variable("ethnicity", "Ethnicity",
              levels=("white", "black", "asian", "chinese", "hispanic", "mixed", "other")),
+    Variable("mexican_american", "Mexican American", levels=YES_NO),
     Variable("alcohol", "Alcohol", (Unit("g/week", also=("g/wk",)), Unit("g/day", 7)), (0, 10_000)),
     Variable("fasting", "Fasting time", (Unit("hours", also=("h", "hrs")),), (0, 120)),
     Variable("height", "Height", _LENGTH, (70, 250), (120, 210)),

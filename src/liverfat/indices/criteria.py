@@ -28,7 +28,6 @@ from liverfat.indices.logic import (
 )
 
 FASTED_HOURS = 8
-_ASIAN = [VARIABLES["ethnicity"].levels.index(level) for level in ("asian", "chinese")]
 
 
 def _by_sex(sex: Floats, criterion: Callable[[bool], Truth]) -> Truth:
@@ -58,9 +57,22 @@ def _if_fasted(fasting: Floats, by_glucose: Truth, raised_hba1c: Truth) -> Truth
     return Truth(np.where(fasting < FASTED_HOURS, raised_hba1c.votes, by_glucose.votes))
 
 
-def asian(*, ethnicity: Floats) -> Truth:
-    yes = np.isin(ethnicity, _ASIAN)
+def _is_one_of(ethnicity: Floats, *levels: str) -> Truth:
+    yes = np.isin(ethnicity, [VARIABLES["ethnicity"].levels.index(level) for level in levels])
     return Truth.of(yes, ~(yes | np.isnan(ethnicity)))
+
+
+def asian(*, ethnicity: Floats) -> Truth:
+    return _is_one_of(ethnicity, "asian", "chinese")
+
+
+def black(ethnicity: Floats) -> Truth:
+    return _is_one_of(ethnicity, "black")
+
+
+def of_mexican_origin(ethnicity: Floats, *, mexican_american: Floats) -> Truth:
+    """Only Hispanic participants need to have been asked."""
+    return _is_one_of(ethnicity, "hispanic") & flag(mexican_american)
 
 
 def hypertension(sbp: Floats, dbp: Floats, bp_medication: Floats) -> Truth:

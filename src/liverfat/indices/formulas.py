@@ -8,7 +8,7 @@ from math import log
 import numpy as np
 
 from liverfat.core.partition import Floats
-from liverfat.core.variables import GLUCOSE_MG_DL, TRIGLYCERIDES_MG_DL
+from liverfat.core.variables import GLUCOSE_MG_DL, INSULIN_PMOL_L, TRIGLYCERIDES_MG_DL
 from liverfat.indices.logic import Truth, at_least
 
 
@@ -50,6 +50,27 @@ def fli(triglycerides: Floats, bmi: Floats, ggt: Floats, waist: Floats) -> Float
         + 0.718 * np.log(ggt)
         + 0.053 * waist
         + intercept
+    )
+
+
+def us_fli(
+    black: Truth,
+    of_mexican_origin: Truth,
+    age: Floats,
+    ggt: Floats,
+    waist: Floats,
+    insulin: Floats,
+    glucose: Floats,
+) -> Floats:
+    return _percent(
+        -0.8073 * black.number()
+        + 0.3458 * of_mexican_origin.number()
+        + 0.0093 * age
+        + 0.6151 * np.log(ggt)
+        + 0.0249 * waist
+        + 1.1792 * np.log(insulin * INSULIN_PMOL_L)
+        + 0.8242 * np.log(glucose * GLUCOSE_MG_DL)
+        - 14.7812
     )
 
 

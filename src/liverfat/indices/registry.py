@@ -35,6 +35,9 @@ def _three_bands(low: float, high: float) -> Bands:
 _ALL = (
     Index("fli", "Fatty Liver Index", "steatosis",
           "Bedogni G, Bellentani S, Miglioli L, et al. BMC Gastroenterol 2006;6:33.", FLI_BANDS),
+    Index("us_fli", "US Fatty Liver Index", "steatosis",
+          "Ruhl CE, Everhart JE. Aliment Pharmacol Ther 2015;41:65-76.",
+          Bands(("low", "high"), reach=(30,))),
     Index("hsi", "Hepatic Steatosis Index", "steatosis",
           "Lee JH, et al. Dig Liver Dis 2010;42:503-508.", _three_bands(30, 36)),
     Index("zju", "ZJU index", "steatosis",

@@ -87,6 +87,9 @@ def score_partition(people: Partition, plan: Plan) -> Scored:
     if "fibrosis_grade" in plan.indices:
         is_spread = at_least(measures["stiffness_iqr"], _UNRELIABLE_IQR).yes
         notes |= qc.flags({"stiffness unreliable": is_spread & ~np.isnan(measures["stiffness"])})
+    if "us_fli" in plan.indices and "mexican_american" not in people.values:
+        is_hispanic = measures.result("black").known & ~measures.result("of_mexican_origin").known
+        notes |= qc.flags({"mexican_american missing": is_hispanic})
     if measures.minors.any():
         columns, notes = _without_minors(columns, notes, measures.minors)
     return Scored(plan, measures, columns, qc.combine(notes, len(people)))

@@ -16,7 +16,7 @@ from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.matching import Match, synonyms
 
 # Tables of every kind repeat these, and survey weights, so they do not tell a file's table.
-_IN_ANY_TABLE = frozenset({"sex", "age", "ethnicity", "fasting"})
+_IN_ANY_TABLE = frozenset({"sex", "age", "ethnicity", "mexican_american", "fasting"})
 
 
 @dataclass
