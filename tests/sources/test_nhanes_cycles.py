@@ -221,3 +221,10 @@ def test_cycles_whose_files_divide_the_variables_differently(bench):
     assert values["fasting_weight"] == approx([15, 20], rel=1e-4)
     assert values["insulin"][1] == 12
     assert "absent: triglycerides in 2013-2014." in layout.notices[-1]
+
+
+def test_a_cycle_given_without_its_demo_table_is_named(bench):
+    bench.write("in/BIOPRO_I.csv", "SEQN,LBXSGTSI\n1,30\n")
+    bench.write("in/P_BIOPRO.csv", "SEQN,LBXSGTSI\n2,30\n")
+    assert "named for 2017-2020" in " ".join(survey(Settings(inputs=["in"])).notices)
+    assert "named for" not in " ".join(survey(Settings(inputs=["in/P_*"])).notices)

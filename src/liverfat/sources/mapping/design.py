@@ -185,8 +185,9 @@ def empty_weights(design: Design, match: Match) -> dict[str, str]:
     """The fault of each field of weights in which nobody has a weight."""
     faults = {}
     for name in filter(is_weight, match.behind(design.weights)):
-        files = zip(match.sources, match.found, strict=True)
-        places = [(source, column) for source, found in files for column in found.get(name, [])]
+        places = [
+            (source, column) for source, found in match.files for column in found.get(name, [])
+        ]
         if not any(glimpse.has_positive(source, column.position) for source, column in places):
             faults[name] = (
                 f"Column {places[0][1].name!r} is the survey weight, but holds no positive number. "

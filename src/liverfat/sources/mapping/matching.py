@@ -39,6 +39,10 @@ class Match:
         return frozenset(name for found in self.found for name in found)
 
     @property
+    def files(self) -> list[tuple[Source, dict[str, list[FoundColumn]]]]:
+        return list(zip(self.sources, self.found, strict=True))
+
+    @property
     def fit(self) -> tuple[int, bool]:
         """How well the profile fits. Finding the IDs settles a tie."""
         ids = self.rules.id_columns
