@@ -39,6 +39,14 @@ def nhanes():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def nhanes_cycles():
+    folder = os.environ.get("LIVERFAT_NHANES_CYCLES_DIR")
+    if not folder:
+        pytest.skip("LIVERFAT_NHANES_CYCLES_DIR does not name a folder of other NHANES cycles")
+    return Path(folder)
+
+
 @pytest.fixture
 def bench(tmp_path, capfd, monkeypatch):
     from cohorts import Bench

@@ -228,3 +228,36 @@ def test_a_cycle_given_without_its_demo_table_is_named(bench):
     bench.write("in/P_BIOPRO.csv", "SEQN,LBXSGTSI\n2,30\n")
     assert "named for 2017-2020" in " ".join(survey(Settings(inputs=["in"])).notices)
     assert "named for" not in " ".join(survey(Settings(inputs=["in/P_*"])).notices)
+
+
+def joined_by_pandas(folder):
+    people = pd.DataFrame()
+    for path in sorted(folder.iterdir()):
+        if ".csv" in path.suffixes:
+            table = pd.read_csv(path, index_col="SEQN", low_memory=False)
+        else:
+            table = pd.read_sas(path, format="xport", index="SEQN")
+        wanted = table.filter(regex="^(LB|BPX|WT...2YR|RIDAGEYR)").round(9)  # Zero is 5.4e-79.
+        people = people.combine_first(wanted.set_axis(wanted.index.astype(int)))
+    return people[people.RIDAGEYR >= 18]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
+@pytest.mark.parametrize("cycle", ["1999-2000", "2003-2004", "2011-2012", "2021-2023"])
+def test_a_real_cycle_is_read_as_pandas_reads_it(nhanes_cycles, cycle):
+    raw = joined_by_pandas(nhanes_cycles / cycle)
+    expected = {
+        "survey_weight": raw.WTMEC2YR,
+        "fasting_weight": raw.WTSAF2YR,
+        "ggt": raw.LBXSGTSI,
+        "insulin": raw.LBXIN,
+        "glucose": raw.LBXGLU / 18.016,
+        "hdl": raw.filter(regex="^LB.HD[DL]$").mean(axis="columns") / 38.67,
+        "sbp": raw.filter(regex=r"^BPXO?SY\d").mean(axis="columns"),
+    }
+    with opened(survey(Settings(inputs=[str(nhanes_cycles / cycle)]))) as cohort:
+        people = cohort.gather([*expected, "cycle"])
+    assert set(people.texts["cycle"].to_pylist()) == {cycle}
+    for name, values in expected.items():
+        np.testing.assert_allclose(people.values[name], values, rtol=1e-4, atol=1e-6, err_msg=name)
