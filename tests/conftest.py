@@ -31,20 +31,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _folder_named_by(variable, contents):
+    if not (folder := os.environ.get(variable)):
+        pytest.skip(f"{variable} does not name {contents}")
+    return Path(folder)
+
+
 @pytest.fixture(scope="session")
 def nhanes():
-    folder = os.environ.get("LIVERFAT_NHANES_DIR")
-    if not folder:
-        pytest.skip("LIVERFAT_NHANES_DIR does not name the NHANES 2017-2020 files")
-    return Path(folder)
+    return _folder_named_by("LIVERFAT_NHANES_DIR", "the NHANES 2017-2020 files")
 
 
 @pytest.fixture(scope="session")
 def nhanes_cycles():
-    folder = os.environ.get("LIVERFAT_NHANES_CYCLES_DIR")
-    if not folder:
-        pytest.skip("LIVERFAT_NHANES_CYCLES_DIR does not name a folder of other NHANES cycles")
-    return Path(folder)
+    return _folder_named_by("LIVERFAT_NHANES_CYCLES_DIR", "a folder of other NHANES cycles")
 
 
 @pytest.fixture

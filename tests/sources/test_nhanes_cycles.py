@@ -106,6 +106,13 @@ def test_naming_the_usual_weight_changes_nothing_and_another_is_taken_as_it_is()
         same(people.values["stratum"], [1, 1])
 
 
+def test_copies_of_a_weight_that_a_merge_has_renamed_are_one_weight():
+    copies = {"WTSAF2YR.x": 1000, "WTSAF2YR.y": 1000.01, "LBXTR.x": 100, "LBXTR.y": 100}
+    cohort = cohort_of([C], **copies)
+    assert cohort.layout.design.weight_for(["triglycerides"]) == "fasting_weight"
+    same(cohort.gather(["fasting_weight"]).values["fasting_weight"], [1000])
+
+
 def test_cycles_left_out_by_where_are_not_pooled():
     people = read([A, B, J], Settings(where={"cycle": "1999-2000"}), LBXSGTSI=30)
     assert (people.values["survey_weight"], people.values["ggt"]) == ([1000], [30])

@@ -75,28 +75,14 @@ def add_design(match: Match, given: Survey, cycles: Cycles) -> Design | None:
     """Give the cohort the variables of its design, if it has one."""
     if not given.enabled:
         return None
-    named = {
+    keys = {SURVEY_WEIGHT: "weight", STRATUM: "strata", PSU: "psu"}
+    rules = {
         name: _named(match, key, column)
-        for name, key, column in (
-            (SURVEY_WEIGHT, "weight", given.weight),
-            (STRATUM, "strata", given.strata),
-            (PSU, "psu", given.psu),
-        )
-        if column
+        for name, key in keys.items()
+        if (column := getattr(given, key))
     }
-    rules = named
     if survey := match.profile.survey:
-        units = {STRATUM: survey.strata, PSU: survey.psu}
-        rules = {name: Rule(column=each) for name, each in units.items() if match.finds(each)}
-        rules |= named
-        usual = match.by_name.get(survey.weights[SURVEY_WEIGHT].field, Rule()).references
-        if not given.weight or squash(given.weight) in map(squash, usual):
-            absent = [column for name, column in units.items() if name not in rules]
-            if obstacle := _obstacle(match, survey, cycles, absent):
-                match.notices.append(f"Survey weights are not used, as {obstacle}.")
-                return None
-            for name in _needed_weights(match, survey, cycles):
-                rules[name] = Rule(formula=_pooled(survey, name, cycles))
+        rules = _with_profiles_design(rules, match, survey, cycles)
     if not rules:
         return None
     if SURVEY_WEIGHT not in rules:
@@ -111,6 +97,32 @@ def add_design(match: Match, given: Survey, cycles: Cycles) -> Design | None:
         if survey and match.reads(variable, survey.weights[name].measured)
     }
     return Design(weights, tuple(name for name in (STRATUM, PSU) if name in rules), subsamples)
+
+
+def _with_profiles_design(
+    named: dict[str, Rule], match: Match, survey: SurveyProfile, cycles: Cycles
+) -> dict[str, Rule]:
+    """The user's rules, with the profile's for the rest. There are none if it is incomplete."""
+    units = {STRATUM: survey.strata_field, PSU: survey.psu_field}
+    rules = {name: match.by_name[each] for name, each in units.items() if match.has(each)} | named
+    usual = match.rules.by_name.get(survey.weights[SURVEY_WEIGHT].field, Rule()).references
+    own = named.get(SURVEY_WEIGHT)
+    if own and not any(squash(each) in map(squash, usual) for each in own.references):
+        return rules  # A weight of the user's own is taken as it is.
+    needed = [each for name, each in units.items() if name not in named]
+    for name in _needed_weights(match, survey):
+        pooled = _pooled(survey, name, cycles)
+        rules[name] = Rule(formula=pooled)
+        needed += formula.names(formula.parse(pooled))
+    absent = [match.by_name.get(each, Rule(column=each)) for each in needed if not match.has(each)]
+    if cycles.is_unknown_mix:
+        reason = "the inputs pool cycles that liverfat does not know or cannot tell apart"
+    elif absent:
+        reason = f"no input has {', '.join(' or '.join(rule.references) for rule in absent)}"
+    else:
+        return rules
+    match.notices.append(f"Survey weights are not used, as {reason}.")
+    return {}
 
 
 def _named(match: Match, key: str, column: str) -> Rule:
@@ -135,7 +147,7 @@ def _offer(match: Match, name: str, rule: Rule) -> None:
             del found["weight"]
 
 
-def _needed_weights(match: Match, survey: SurveyProfile, cycles: Cycles) -> Iterator[str]:
+def _needed_weights(match: Match, survey: SurveyProfile) -> Iterator[str]:
     """The whole sample's weight, and those of the subsamples that the cohort has results from."""
     for name, weight in survey.weights.items():
         # A weight that only some cycles have is a refinement, which a cohort can do without.
@@ -165,20 +177,6 @@ def _pooled(survey: SurveyProfile, name: str, cycles: Cycles) -> str:
         source, years = _field_in(cycle, survey, name, cycles)
         terms.append(f"where({survey.cycle_field} == {cycle.code}, {source} * {years / total})")
     return f"first({', '.join(terms)})"
-
-
-def _obstacle(match: Match, survey: SurveyProfile, cycles: Cycles, absent: list[str]) -> str:
-    """Why the profile's design cannot be used, if it cannot. `absent` are columns that it needs."""
-    if cycles.is_unknown_mix:
-        return "the inputs pool cycles that liverfat does not know or cannot tell apart"
-    for name in _needed_weights(match, survey, cycles):
-        for each in formula.names(formula.parse(_pooled(survey, name, cycles))):
-            if not match.has(each):
-                absent = [
-                    *absent,
-                    " or ".join(match.by_name.get(each, Rule(column=each)).references),
-                ]
-    return f"no input has {', '.join(dict.fromkeys(absent))}" if absent else ""
 
 
 def empty_weights(design: Design, match: Match) -> dict[str, str]:

@@ -97,8 +97,8 @@ class MethodChange(Record, kw_only=True):
 
 class SurveyProfile(Record, kw_only=True):
     cycle_field: str
-    strata: str
-    psu: str
+    strata_field: str
+    psu_field: str
     weights: dict[str, Weight]
     cycles: list[Cycle]  # In time order, as are the changes.
     joint_cycles: list[str] = []
