@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from liverfat.api import read_scores as read_scores
     from liverfat.api import save_model as save_model
     from liverfat.api import score as score
+    from liverfat.api import summarise as summarise
     from liverfat.api import train as train
     from liverfat.core.errors import InputError as InputError
     from liverfat.models.fli_plus.estimator import FliPlusRegressor as FliPlusRegressor
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 else:
     _MODULES = ("flows", "simulate")
     _HOMES = {
-        **dict.fromkeys(("score", "train", "evaluate", "read_scores", "save_model"), "api"),
+        **dict.fromkeys(
+            ("score", "train", "evaluate", "summarise", "read_scores", "save_model"), "api"
+        ),
         "InputError": "core.errors",
         "FliPlusRegressor": "models.fli_plus.estimator",
         "FliPlusFeatures": "models.fli_plus.transformer",

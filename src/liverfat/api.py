@@ -189,6 +189,35 @@ def evaluate_on(layout: Layout, models: dict[str, Model]) -> Findings:
         return evaluation.evaluate(cohort, models)
 
 
+def summarise(
+    cohort: Path | Sequence[Path] | pd.DataFrame | pa.Table,
+    models: ModelLike | Sequence[ModelLike] = (),
+    **settings: object,
+) -> Findings:
+    """Work out what a release would report of a cohort, with no store.
+
+    Args:
+        cohort: A pandas or Arrow table, a cohort file, or the paths of data files and folders.
+        models: One model or several. If none is named here or in the cohort file, FLI+ is trained
+            on the cohort's imaged participants, provided that there are enough.
+        **settings: Those of a cohort file, such as `cutoffs`, `exclude` and `summaries`.
+
+    Returns:
+        Findings that have passed disclosure control, as `evaluate` gives them.
+
+    Examples:
+        >>> import liverfat
+        >>> findings = liverfat.summarise(liverfat.simulate.people(1000), scores=["fli"])
+        >>> tables = {table.name: table.frame for table in findings.tables}
+        >>> int(tables["participant_flow"].loc[0, "participants"])
+        1000
+    """
+    from liverfat.pipeline import summarise as pipeline
+
+    layout = lay_out(cohort, settings)
+    return pipeline.summarise(layout, load_models(models or layout.settings.models)).findings
+
+
 def read_scores(
     store: Path, release: str | None = None, *, columns: Sequence[str] | None = None
 ) -> pd.DataFrame:

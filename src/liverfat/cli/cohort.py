@@ -41,13 +41,15 @@ def add_commands(subparsers: shared.Subparsers) -> None:
         return parser
 
     scoring, training, evaluating = command(score), command(train), command(evaluate)
+    summarising = command(summarise)
     for parser, metavar, meaning in (
         (scoring, "OUT", "a .parquet or .csv file, a folder for Parquet files, or - for stdout"),
         (training, "model.json", "the model; its evaluation goes in a folder beside it"),
         (evaluating, "DIR", "the folder for the tables and the report"),
+        (summarising, "DIR", "the folder for the tables and the report"),
     ):
         parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
-    for parser in scoring, evaluating:
+    for parser in scoring, evaluating, summarising:
         parser.add_argument(
             "--model",
             action="append",
@@ -172,6 +174,18 @@ def evaluate(args: Arguments) -> None:
     models = api.load_models(args.model or layout.settings.models)
     findings = api.evaluate_on(layout, models)
     _publish(findings, args.output, "Evaluation of liver fat scores", layout, models, args.json)
+
+
+def summarise(args: Arguments) -> None:
+    """Write a cohort's summaries and report, with no store."""
+    from liverfat import api
+    from liverfat.pipeline import summarise as pipeline
+
+    layout = api.lay_out(args.cohort, _settings(args))
+    given = api.load_models(args.model or layout.settings.models)
+    findings, used = pipeline.summarise(layout, given)
+    models = {model.kind(): model for model in used}
+    _publish(findings, args.output, "Liver fat", layout, models, args.json)
 
 
 def inspect(args: Arguments) -> None:

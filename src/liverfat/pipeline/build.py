@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from operator import attrgetter
@@ -17,8 +17,7 @@ import pyarrow as pa
 from liverfat import __version__, execution, storage
 from liverfat.analysis import rows
 from liverfat.core.fingerprint import fingerprint
-from liverfat.core.variables import REFERENCES
-from liverfat.models.registry import DEFAULT, AnyKind
+from liverfat.models.registry import AnyKind
 from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Chosen
 from liverfat.pipeline.stages import Stages
@@ -121,10 +120,7 @@ class Build:
         return self._opened if wanted is None else self._opened.narrowed(wanted)
 
     def train(self, have: Chosen, due: list[AnyKind], insist: bool) -> Chosen:
-        if due == [DEFAULT] and self.layout.variables.isdisjoint(REFERENCES):
-            _, cohort = self.read(have)  # Training can only say why not, so read no more for it.
-        else:
-            cohort = self.cohort()
+        cohort = self.cohort() if choose.can_learn(self.layout, due) else self.read(have)[1]
         return choose.train(cohort, have, due, insist)
 
     def read(self, chosen: Chosen) -> tuple[Plan, Cohort]:
@@ -163,8 +159,7 @@ class Build:
         for index, reader in enumerate(cohort.partitions):
             key = fingerprint(prints[index], context)
             jobs.append(_Job(reader, key, Location(folder, index), known.get(key, [])))
-        light = replace(self.layout, sources=[], tables=[])  # A copy travels with every task.
-        results = cohort.run(partial(_score, plan, light), jobs, "Scoring")
+        results = cohort.run(partial(_score, plan, self.layout.without_files()), jobs, "Scoring")
         notes = [each for each, _ in results]
         cohort.check([each.tally for each in notes])
         self._check_counts(plan, notes)

@@ -8,6 +8,7 @@ import msgspec
 
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
+from liverfat.core.variables import REFERENCES
 from liverfat.models import file
 from liverfat.models.kinds import CannotTrain
 from liverfat.models.registry import DEFAULT, KINDS, AnyKind
@@ -16,6 +17,7 @@ from liverfat.releases.log import Commit, ReleaseEntry, StoredModel
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
 from liverfat.sources.cohort import Cohort
+from liverfat.sources.layout import Layout
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +67,7 @@ def _of(head: Commit, release: ReleaseEntry | None) -> list[StoredModel]:
 def to_train(settings: Settings, fixed: list[Choice]) -> list[AnyKind]:
     """The kinds of model that the store is to train for itself."""
     score_wanted = settings.scores is None or DEFAULT.score in settings.scores
-    by_default = score_wanted and not settings.models
+    by_default = score_wanted and not fixed
     asked = (kind for kind in KINDS if kind.asked_in(settings) or (kind is DEFAULT and by_default))
     return [kind for kind in asked if kind.name not in _kinds(fixed)]
 
@@ -101,6 +103,11 @@ def due(settings: Settings, have: Chosen, wanted: list[AnyKind]) -> list[AnyKind
     """The wanted kinds that may have to be trained."""
     settled = _kinds(have.choices) if settings.retrain == "on-request" else set()
     return [kind for kind in wanted if kind.name not in settled]
+
+
+def can_learn(layout: Layout, kinds: list[AnyKind]) -> bool:
+    """Whether training is worth reading every column for. FLI+ needs a reference measure."""
+    return any(kind is not DEFAULT or not layout.variables.isdisjoint(REFERENCES) for kind in kinds)
 
 
 def train(cohort: Cohort, have: Chosen, kinds: list[AnyKind], insist: bool) -> Chosen:

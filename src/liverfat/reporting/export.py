@@ -47,12 +47,25 @@ def write(
         files["findings.json"] = to_json(findings)
     prefix = f"{tables_in}/" if tables_in else ""
     page = render(findings, title=title, simulated=simulated, provenance=provenance, prefix=prefix)
-    # Tables of an earlier run would pass for this one's, and they may be participant-level.
-    for name in _listed(f"{folder}/{prefix}{DICTIONARY}") - files.keys():
-        storage.remove(f"{folder}/{prefix}{name}")
-    for name, data in files.items():
-        storage.write_bytes(f"{folder}/{prefix}{name}", data)
-    storage.write_bytes(f"{folder}/report.html", page.encode())
+    files = {prefix + name: data for name, data in files.items()} | {"report.html": page.encode()}
+    if tables_in:  # A release's folder is new, and nobody reads it until it is published.
+        for name, data in files.items():
+            storage.write_bytes(f"{folder}/{name}", data)
+    else:
+        _replace(folder, files)
+
+
+def _replace(folder: str, files: dict[str, bytes]) -> None:
+    """Put files in place of an earlier export's, which stay as they are unless all are written."""
+    with storage.scratch(folder) as draft:
+        for name, data in files.items():
+            storage.write_bytes(f"{draft}/{name}", data)
+        with storage.uninterrupted():
+            # Tables of an earlier run would pass for this one's, and they may be participant-level.
+            for name in _listed(f"{folder}/{DICTIONARY}") - files.keys():
+                storage.remove(f"{folder}/{name}")
+            for name in files:
+                storage.link(f"{draft}/{name}", f"{folder}/{name}")
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:

@@ -117,6 +117,10 @@ class Layout:
             tables.setdefault(frozenset(map(squash, names)), []).append(mapped)
         return replace(self, tables=list(tables.values()))
 
+    def without_files(self) -> "Layout":
+        """A small copy, to travel with every task."""
+        return replace(self, sources=[], tables=[])
+
     def is_wholly_simulated(self, variables: Iterable[str]) -> bool:
         return all(SIMULATED_COLUMN in mapped.source.names for mapped, _ in self.origins(variables))
 
