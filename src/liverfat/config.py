@@ -10,6 +10,7 @@ from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings, convert, is_bundled
 from liverfat.models.registry import KINDS
 from liverfat.releases.read import store_of
+from liverfat.scoring.cutoffs import cutoff_for
 from liverfat.storage.toml import read_toml
 
 
@@ -21,7 +22,15 @@ def parse(raw: Mapping[str, object], origin: str) -> Settings:
     if settings.retrain not in ("on-request", "when-imaging-changes"):
         raise InputError(f'{origin}: `retrain` must be "on-request" or "when-imaging-changes".')
     for kind in KINDS:
-        own = kind.own_columns(kind.options_in(settings, origin))
+        options = kind.options_in(settings, origin)
+        implied = kind.cutoff_in(options)
+        if implied and implied != (stated := cutoff_for(implied.measure, settings, implied)):
+            raise InputError(
+                f"{origin}: [train.{kind.section}] takes steatosis to be {implied.words}, and "
+                f"[cutoffs] takes it to be {stated.words}. Write `{implied.setting}` under "
+                f"[cutoffs], or remove `knots` from [train.{kind.section}]."
+            )
+        own = kind.own_columns(options)
         settings.columns = {name: name for name in own} | settings.columns
     return settings
 

@@ -132,7 +132,7 @@ def _scores(state: State, control: Disclosure) -> Iterator[Table]:
 
 
 def _banded(state: State) -> list[str]:
-    names = (name for name in state.labels if not name.startswith(("group:", "fact:")))
+    names = (name for name in state.labels if ":" not in name)
     return [name for name in names if name not in _NOT_SCORES]
 
 

@@ -59,7 +59,7 @@ def summarise(
 
 def _meanings(state: State, models: Sequence[Model]) -> dict[str, str]:
     """What steatosis means where it is modelled, and where it is measured."""
-    modelled = (model.reference.definition for model in models if isinstance(model, FliPlusModel))
+    modelled = (model.cutoff.words for model in models if isinstance(model, FliPlusModel))
     held = state.problems()
     return {
         "modelled": next(modelled, "steatosis as the model's reference defines it"),

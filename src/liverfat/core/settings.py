@@ -40,6 +40,14 @@ class Cluster(Record, kw_only=True):
         return bool(self.address or self.scheduler_file)
 
 
+class Cutoffs(Record, kw_only=True):
+    """As the user states them. `scoring.cutoffs` fills in the first two where they are not."""
+
+    cap: Annotated[float, Meta(ge=150, le=360)] | None = None
+    pdff: Annotated[float, Meta(ge=1, le=35)] | None = None
+    stiffness: Annotated[float, Meta(ge=2, le=75)] | None = None
+
+
 class Summaries(Record, kw_only=True):
     by: list[str] = []
     cuts: dict[str, list[float]] = {}
@@ -80,6 +88,7 @@ class Settings(Record, kw_only=True):
     sheet: str | None = None
     columns: dict[str, Any] = {}
     where: dict[str, Any] = {}
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
     visits: Visits = field(default_factory=Visits)
     survey: Survey = field(default_factory=Survey)
     train: dict[str, Any] = {}  # `retrain`, and a table for each kind of model that is trained.

@@ -13,9 +13,9 @@ import numpy as np
 
 from liverfat.core.partition import Floats, Labels
 from liverfat.core.variables import VARIABLES
+from liverfat.indices.cutoffs import Cutoff
 from liverfat.indices.logic import (
     FLI_BANDS,
-    REFERENCE_BANDS,
     STIFFNESS_GRADES,
     Truth,
     above,
@@ -164,13 +164,13 @@ def has_metabolic_inputs(
     return Truth(measured.astype(np.int8))
 
 
-def imaged_steatosis(*, pdff: Floats, cap: Floats, steatosis: Floats) -> Truth:
+def imaged_steatosis(
+    pdff_cutoff: float, cap_cutoff: float, *, pdff: Floats, cap: Floats, steatosis: Floats
+) -> Truth:
     """From the best reference measure that each person has."""
-    found = flag(steatosis)
-    for name, values in (("cap", cap), ("pdff", pdff)):
-        band = REFERENCE_BANDS[name](values).codes
-        found = Truth.of(band > 0, band == 0).otherwise(found)
-    return found
+    by_pdff = Cutoff("pdff", pdff_cutoff).met_by(pdff)
+    by_cap = Cutoff("cap", cap_cutoff).met_by(cap)
+    return by_pdff.otherwise(by_cap).otherwise(flag(steatosis))
 
 
 def any_steatosis(*, imaged_steatosis: Truth, fli: Floats) -> Truth:

@@ -119,10 +119,11 @@ class Bands:
     names: tuple[str, ...]
     reach: tuple[float, ...] = ()
     exceed: tuple[float, ...] = ()
+    slack: float = _SCORE_SLACK
 
     def __call__(self, score: Floats) -> Labels:
-        cuts = [_reaching(cut, _SCORE_SLACK) for cut in self.reach]
-        cuts += [_exceeding(cut, _SCORE_SLACK) for cut in self.exceed]
+        cuts = [_reaching(cut, self.slack) for cut in self.reach]
+        cuts += [_exceeding(cut, self.slack) for cut in self.exceed]
         codes = np.where(np.isnan(score), np.int8(-1), np.int8(0))
         for cut in cuts:
             codes += score >= cut
@@ -130,10 +131,10 @@ class Bands:
 
 
 FLI_BANDS = Bands(("normal", "elevated", "severe"), reach=(30, 60))
-# The reference measures' own bands. Steatosis is anything past the first.
+# The reference measures' usual bands. Steatosis is anything past the first.
 REFERENCE_BANDS = {
-    "pdff": Bands(FLI_BANDS.names, exceed=(5, 10)),
-    "cap": Bands(FLI_BANDS.names, reach=(248, 280)),
+    "pdff": Bands(FLI_BANDS.names, exceed=(5, 10), slack=_MEASUREMENT_SLACK),
+    "cap": Bands(FLI_BANDS.names, reach=(248, 280), slack=_MEASUREMENT_SLACK),
     "steatosis": Bands(("normal", "steatosis"), reach=(1,)),
 }
 STEATOSIS_GRADES = Bands(("S0", "S1", "S2", "S3"), reach=(5, 15, 20))

@@ -9,6 +9,7 @@ from typing import Literal
 from liverfat.core.partition import Floats, Labels
 from liverfat.core.variables import US_UNITS
 from liverfat.indices import criteria, formulas
+from liverfat.indices.cutoffs import USUAL_CUTOFFS
 from liverfat.indices.logic import FLI_BANDS, Bands, Truth
 
 
@@ -73,7 +74,13 @@ INDICES = {index.name: index for index in _ALL}
 
 # Parameters that are settings, not variables, with their defaults.
 Constants = Mapping[str, float | str | None]
-CONSTANTS: Constants = {"ast_upper_limit": 40.0, "stiffness_method": None}
+CONSTANTS: Constants = {
+    "ast_upper_limit": 40.0,
+    "stiffness_method": None,
+    "pdff_cutoff": USUAL_CUTOFFS["pdff"],
+    "cap_cutoff": USUAL_CUTOFFS["cap"],
+    "stiffness_cutoff": None,
+}
 # Pregnancy changes these, so they say nothing of a pregnant woman's fat.
 BODY_SIZE = ("weight", "bmi", "waist", "hip")
 # These count as "no" where they are unknown, so nobody loses a score for the lack of one.
@@ -107,8 +114,8 @@ def inputs_of(name: str) -> tuple[str, ...]:
 def lacking(name: str, available: Collection[str]) -> list[str]:
     """The variables that a cohort would have to add before a formula or variable can be had."""
     if name not in FORMULAS:
-        return [] if name in available or name in CONSTANTS else [name]
-    gaps = {each: lacking(each, available) for each in parameters(name)}
-    if required := [each for each, needed in parameters(name).items() if needed]:
+        return [] if name in available else [name]
+    gaps = {each: lacking(each, available) for each in parameters(name) if each not in CONSTANTS}
+    if required := [each for each in gaps if parameters(name)[each]]:
         return list(dict.fromkeys(gap for each in required for gap in gaps[each]))
     return min(gaps.values(), key=len)  # Any one of its inputs will do.

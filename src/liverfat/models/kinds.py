@@ -9,6 +9,7 @@ import msgspec
 from liverfat import __version__
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Record, Settings, convert
+from liverfat.indices.cutoffs import Cutoff
 from liverfat.indices.logic import Bands
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
@@ -67,6 +68,7 @@ class Kind(Generic[Fitted, Options]):
     # A second AUROC for almost the same people would disclose the few by whom the two differ.
     judge_gives_auroc: bool = False
     own_columns: Callable[[Options], list[str]] = lambda _: []  # Input columns that options name.
+    cutoff_in: Callable[[Options], Cutoff | None] = lambda _: None  # One that options imply.
 
     # How summaries show its score, which runs from 0 to 100.
     score_title: str

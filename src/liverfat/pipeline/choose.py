@@ -11,10 +11,11 @@ from liverfat.core.settings import Settings
 from liverfat.core.variables import REFERENCES
 from liverfat.models import file
 from liverfat.models.kinds import CannotTrain
-from liverfat.models.registry import DEFAULT, KINDS, AnyKind
+from liverfat.models.registry import DEFAULT, KINDS, AnyKind, named
 from liverfat.releases import models
 from liverfat.releases.log import Commit, ReleaseEntry, StoredModel
 from liverfat.reporting.findings import Findings
+from liverfat.scoring.cutoffs import cutoff_for
 from liverfat.scoring.model import Model
 from liverfat.sources.cohort import Cohort
 from liverfat.sources.layout import Layout
@@ -101,8 +102,18 @@ def _options_json(kind: AnyKind, settings: Settings) -> str:
 
 def due(settings: Settings, have: Chosen, wanted: list[AnyKind]) -> list[AnyKind]:
     """The wanted kinds that may have to be trained."""
-    settled = _kinds(have.choices) if settings.retrain == "on-request" else set()
+    usable = [each for each in have.choices if not _is_for_another_cutoff(each, settings)]
+    settled = _kinds(usable) if settings.retrain == "on-request" else set()
     return [kind for kind in wanted if kind.name not in settled]
+
+
+def _is_for_another_cutoff(choice: Choice, settings: Settings) -> bool:
+    """Whether [cutoffs] has changed since the store trained a model."""
+    if not (own := choice.model.cutoff) or choice.stored.source != models.TRAINED:
+        return False
+    kind = named(choice.stored.kind)
+    implied = kind.cutoff_in(msgspec.json.decode(choice.stored.options, type=kind.options))
+    return own != cutoff_for(own.measure, settings, implied)
 
 
 def can_learn(layout: Layout, kinds: list[AnyKind]) -> bool:
@@ -111,11 +122,12 @@ def can_learn(layout: Layout, kinds: list[AnyKind]) -> bool:
 
 
 def train(cohort: Cohort, have: Chosen, kinds: list[AnyKind], insist: bool) -> Chosen:
-    """Train each kind that we do not have, or whose imaged subset has moved on."""
+    """Train each kind that we do not have, or whose cut-off or imaged subset has moved on."""
     settings = cohort.settings
     choices, notices = {each.stored.kind: each for each in have.choices}, []
     for kind in kinds:
-        if old := choices.get(kind.name):
+        old = choices.get(kind.name)
+        if old and not _is_for_another_cutoff(old, settings):
             rows = kind.trainer().training_fingerprint(cohort, kind.options_in(settings))
             if rows == old.model.provenance.fingerprint:
                 continue

@@ -116,6 +116,9 @@ class ExportMemory:
 def view_of(release: Manifest) -> str:
     """The fingerprint of all that shapes a release's tables, apart from its people's data."""
     shaping = [release.settings[name] for name in ("scores", "summaries", "ast_upper_limit")]
+    # These count only where they are set, so that a view from before they existed stays the same.
+    newer = [release.settings.get(name, {}) for name in ("cutoffs", "exclude")]
+    shaping += [table for table in newer if any(table.values())]
     used = [model.sha256 for model in release.method.models]
     return fingerprint(shaping, used, release.control, release.visits, release.simulated)
 

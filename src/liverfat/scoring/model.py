@@ -10,6 +10,7 @@ import numpy as np
 
 from liverfat.core.partition import Floats, Labels, Mask
 from liverfat.core.settings import Record
+from liverfat.indices.cutoffs import Cutoff
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
 
@@ -80,6 +81,11 @@ class Model(Record, kw_only=True, tag_field="kind", dict=True):
     def estimates(self) -> str:
         """What it estimates and its cut-off, as the rest of a sentence that starts with it."""
         raise NotImplementedError
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        """The steatosis that its probability is for. None if it gives no probability."""
+        return None
 
     @property
     def meant_for(self) -> str:

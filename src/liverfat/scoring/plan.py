@@ -7,8 +7,10 @@ from functools import cached_property
 from liverfat.core.errors import InputError
 from liverfat.core.fingerprint import fingerprint
 from liverfat.core.variables import ADULT_AGE, squash
+from liverfat.indices.cutoffs import Cutoff, Measure
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
+from liverfat.scoring.cutoffs import cutoff_notices, probability_column, run_cutoffs
 from liverfat.scoring.model import Model
 from liverfat.sources.layout import Layout
 
@@ -37,6 +39,18 @@ class Plan:
         if model.score_name not in self.on_panel:
             return model.inputs
         return tuple("panel_triglycerides" if n == "triglycerides" else n for n in model.inputs)
+
+    def cutoff(self, measure: Measure) -> Cutoff:
+        """The run's definition of steatosis by one kind of scan."""
+        return Cutoff(measure, float(self.constants[f"{measure}_cutoff"] or 0))
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """In the scores table, a probability for another cut-off than the run's says which."""
+        for model in self.models:
+            if model.cutoff and model.cutoff != self.cutoff(model.cutoff.measure):
+                return {"steatosis_probability": probability_column(model.cutoff)}
+        return {}
 
     @cached_property
     def needs(self) -> Names:
@@ -165,9 +179,14 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
     ordered = tuple(sorted(models, key=lambda model: model.kind()))
     on_panel = [model for model in ordered if takes_panel(layout, model)]
     notices += map(panel_notice, on_panel)
+    notices += cutoff_notices(layout.settings, ordered)
+    cutoffs = run_cutoffs(layout.settings, ordered)
     constants: Constants = {
         "ast_upper_limit": layout.settings.ast_upper_limit,
         "stiffness_method": layout.stiffness_method,
+        "pdff_cutoff": cutoffs["pdff"].value,
+        "cap_cutoff": cutoffs["cap"].value,
+        "stiffness_cutoff": layout.settings.cutoffs.stiffness,
     }
     return Plan(ordered, indices, constants, tuple(notices), tuple(m.score_name for m in on_panel))
 

@@ -32,7 +32,8 @@ class Scored:
     def batch(self) -> pa.RecordBatch:
         """The scores table. Numbers are narrowed to float32 here, after every band is decided."""
         columns = [self.measures.people.ids, *map(_to_arrow, self.columns.values()), self.qc]
-        return pa.RecordBatch.from_arrays(columns, [ID, *self.columns, "qc"])
+        names = [self.plan.renamed.get(name, name) for name in self.columns]
+        return pa.RecordBatch.from_arrays(columns, [ID, *names, "qc"])
 
 
 def _to_arrow(column: Column) -> pa.Array:

@@ -1,6 +1,7 @@
 """FLI+ in the registry of kinds."""
 
 from collections.abc import Collection, Mapping
+from operator import attrgetter
 
 from liverfat.models.fli_plus.model import FliPlusModel
 from liverfat.models.fli_plus.options import FliPlusOptions
@@ -28,6 +29,7 @@ FLI_PLUS = Kind(
     trainer=_trainer,
     judge=None,  # `compare` judges it beside FLI, on the same people.
     compare=_compare,
+    cutoff_in=attrgetter("cutoff"),
     score_title="FLI+",
     unit="points, 0 to 100",
     band="fli_plus_band",

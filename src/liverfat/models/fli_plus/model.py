@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from liverfat.core.partition import Floats
 from liverfat.core.settings import Record
 from liverfat.core.variables import REFERENCES, VARIABLES
+from liverfat.indices.cutoffs import Cutoff
 from liverfat.indices.logic import FLI_BANDS
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import FORMULAS
@@ -130,8 +131,12 @@ class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
 
     @property
     def estimates(self) -> str:
-        device, definition = _DEVICES[self.reference.measure], self.reference.definition
+        device, definition = _DEVICES[self.reference.measure], self.reference.cutoff.words
         return f"gives FLI+, which estimates {device}, and takes steatosis to be {definition}"
+
+    @property
+    def cutoff(self) -> Cutoff:
+        return self.reference.cutoff
 
     @property
     def references(self) -> tuple[str, ...]:

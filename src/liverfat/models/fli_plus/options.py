@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from liverfat.core.settings import Record
+from liverfat.indices.cutoffs import Cutoff
 
 Recipe = Literal["tuned", "paper"]
 Knots = tuple[float, float, float, float]
@@ -32,6 +33,11 @@ class FliPlusOptions(Record, kw_only=True):
     def __post_init__(self) -> None:
         if self.knots and not self.reference:
             raise ValueError("`knots` need `reference`, which gives their unit, to be set too")
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        """The cut-off that `knots` imply."""
+        return Cutoff(self.reference, self.knots[1]) if self.reference and self.knots else None
 
     @property
     def feature_names(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +10,10 @@ from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats
 from liverfat.core.settings import Record
 from liverfat.core.variables import VARIABLES
+from liverfat.indices.cutoffs import Cutoff, Measure
 from liverfat.indices.logic import REFERENCE_BANDS, Bands
 from liverfat.models.fli_plus.options import Knots
 
-Measure = Literal["pdff", "cap"]
 SCALE = (0, 30, 60, 100)
 KNOTS: dict[Measure, Knots] = {"pdff": (0, 5, 10, 45), "cap": (100, 248, 280, 400)}
 
@@ -35,6 +34,13 @@ class Reference(Record, kw_only=True):
                 f"{variable.unit}, such as {list(KNOTS[self.measure])}"
             )
 
+    @classmethod
+    def at(cls, cutoff: Cutoff) -> "Reference":
+        """The usual knots, with the middle two moved together until the first is at a cut-off."""
+        low, usual, severe, high = KNOTS[cutoff.measure]
+        knots = low, cutoff.value, round(cutoff.value + severe - usual, 9), high
+        return cls(measure=cutoff.measure, knots=knots)
+
     def mapped(self, values: ArrayLike) -> Floats:
         return np.interp(np.asarray(values, np.float64), self.knots, SCALE)
 
@@ -45,10 +51,8 @@ class Reference(Record, kw_only=True):
         return replace(usual, reach=cuts) if usual.reach else replace(usual, exceed=cuts)
 
     @property
-    def definition(self) -> str:
-        """What counts as steatosis."""
-        cut, unit = self.knots[1], VARIABLES[self.measure].unit
-        return f"PDFF over {cut:g}{unit}" if self.bands.exceed else f"CAP of {cut:g} {unit} or more"
+    def cutoff(self) -> Cutoff:
+        return Cutoff(self.measure, self.knots[1])
 
 
 def map_reference(values: ArrayLike, measure: Measure) -> Floats:

@@ -1,6 +1,7 @@
 """All the evidence on FLI and FLI+, whether from cross-validation or from a saved model."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from liverfat.models.fli_plus.evaluation.importance import importance
 from liverfat.models.fli_plus.evaluation.trial import FLI, RECALIBRATED, Trial, title_of
 from liverfat.models.fli_plus.kind import FLI_PLUS
 from liverfat.models.fli_plus.reference import Reference
-from liverfat.reporting.findings import Findings
+from liverfat.reporting.findings import Findings, Table
 from liverfat.scoring.model import fingerprint
 from liverfat.sources.cohort import Cohort
 
@@ -53,7 +54,19 @@ def rows_fingerprint(measures: Measures, features: Iterable[str], measure: str) 
 
 def definition(reference: Reference | None) -> str:
     """What counts as steatosis."""
-    return reference.definition if reference else "the cohort's own yes or no"
+    return reference.cutoff.words if reference else "the cohort's own yes or no"
+
+
+def with_definition(findings: Findings, reference: Reference | None) -> Findings:
+    """The same findings, in which every table, figure and key figure says what steatosis is."""
+    words = f"steatosis: {definition(reference)}"
+
+    def titled(table: Table) -> Table:
+        chart = table.chart and replace(table.chart, title=f"{table.chart.title} ({words})")
+        return replace(table, title=f"{table.title} ({words})", chart=chart)
+
+    figures = {f"{caption} ({words})": each for caption, each in findings.key_figures.items()}
+    return replace(findings, tables=list(map(titled, findings.tables)), key_figures=figures)
 
 
 def assess(trial: Trial, cohort: Cohort, setting: str) -> Findings:

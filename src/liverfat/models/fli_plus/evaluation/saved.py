@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from liverfat.core.partition import Mask
+from liverfat.core.settings import Settings
 from liverfat.indices.logic import all_measured
 from liverfat.indices.measures import Measures
 from liverfat.models.fli_plus.evaluation.assess import (
@@ -14,15 +15,17 @@ from liverfat.models.fli_plus.evaluation.assess import (
     gather,
     index_scores,
     rows_fingerprint,
+    with_definition,
 )
 from liverfat.models.fli_plus.evaluation.discrimination import rankings
 from liverfat.models.fli_plus.evaluation.importance import shuffling_losses
 from liverfat.models.fli_plus.evaluation.trial import FLI, Candidate, Trial, band_of, measure_of
 from liverfat.models.fli_plus.kind import FLI_PLUS
 from liverfat.models.fli_plus.model import FliPlusModel
-from liverfat.models.fli_plus.reference import KNOTS, Reference
+from liverfat.models.fli_plus.reference import Reference
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
+from liverfat.scoring.cutoffs import run_cutoffs
 from liverfat.scoring.model import Model
 from liverfat.scoring.plan import as_trained, takes_panel
 from liverfat.sources.cohort import Cohort
@@ -32,11 +35,14 @@ FEWEST_EVALUATED = 20
 _FOLDS = 4
 
 
-def _references(models: Mapping[str, Model]) -> list[Reference | None]:
-    """The references in order of preference. Each has the knots of the first FLI+ trained on it."""
+def _references(settings: Settings, models: Mapping[str, Model]) -> list[Reference | None]:
+    """In order of preference, at the run's cut-offs, with the knots of any FLI+ trained for one."""
     own = [model.reference for model in models.values() if isinstance(model, FliPlusModel)]
-    usual = [Reference(measure=measure, knots=knots) for measure, knots in KNOTS.items()]
-    return [*(next((r for r in own if r.measure == u.measure), u) for u in usual), None]
+    found = [
+        next((each for each in own if each.cutoff == cutoff), Reference.at(cutoff))
+        for cutoff in run_cutoffs(settings, models.values()).values()
+    ]
+    return [*found, None]
 
 
 def compare(cohort: Cohort, models: Mapping[str, Model], with_auroc: Collection[str]) -> Findings:
@@ -46,7 +52,7 @@ def compare(cohort: Cohort, models: Mapping[str, Model], with_auroc: Collection[
         needs.append("panel_triglycerides")
     fewest = max(FEWEST_EVALUATED, (Disclosure.of(cohort.settings).limit or 0) + 1)
     asked = FLI_PLUS.options_in(cohort.settings).reference
-    for reference in _references(models):
+    for reference in _references(cohort.settings, models):
         measure = measure_of(reference)
         if measure in cohort.variables and asked in (None, measure):
             imaged = gather(cohort, needs, [measure])
@@ -99,7 +105,7 @@ def _judge(
             described[name] = all_measured(scores[name])
     steatosis = band_of(imaged, reference).codes > 0
     findings.tables[1:1] = rankings(steatosis, scores, described, control)
-    return findings
+    return with_definition(findings, reference)
 
 
 def _candidate(

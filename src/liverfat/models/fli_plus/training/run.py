@@ -6,7 +6,12 @@ from msgspec.structs import replace
 
 from liverfat.core.partition import Floats
 from liverfat.core.variables import VARIABLES, in_a_sentence
-from liverfat.models.fli_plus.evaluation.assess import assess, index_scores, metrics
+from liverfat.models.fli_plus.evaluation.assess import (
+    assess,
+    index_scores,
+    metrics,
+    with_definition,
+)
 from liverfat.models.fli_plus.evaluation.discrimination import rankings
 from liverfat.models.fli_plus.evaluation.errors import by_fold
 from liverfat.models.fli_plus.evaluation.trial import FLI, Candidate, Trial, title_of
@@ -75,7 +80,7 @@ def _train(cohort: Cohort, options: FliPlusOptions) -> Trained:
         predictor=final.predictor,
         calibration=final.calibration,
     )
-    return Trained(model, control.about(len(people), findings))
+    return Trained(model, control.about(len(people), with_definition(findings, imaged.reference)))
 
 
 def _feature(cohort: Cohort, name: str, values: Floats) -> Feature:

@@ -16,6 +16,7 @@ from liverfat.models.fli_plus.reference import KNOTS, Reference
 from liverfat.models.fli_plus.training.fitting import Examples
 from liverfat.models.fli_plus.trees import MAX_FEATURES
 from liverfat.models.kinds import CannotTrain
+from liverfat.scoring.cutoffs import cutoff_for
 from liverfat.sources.cohort import Cohort
 
 # Below these, the tails of the interval and the probability's curve are mostly noise.
@@ -69,7 +70,9 @@ def _imaged(cohort: Cohort, options: FliPlusOptions) -> tuple[Measures, Referenc
     wanted = [options.reference] if options.reference else list(KNOTS)
     found = []
     for measure in (each for each in wanted if each in cohort.variables):
-        reference = Reference(measure=measure, knots=options.knots or KNOTS[measure])
+        reference = Reference.at(cutoff_for(measure, cohort.settings))
+        if options.knots:
+            reference = Reference(measure=measure, knots=options.knots)
         people = gather(cohort, options.feature_names, ["fli", measure])
         cases, controls = sides(band_of(people, reference).codes > 0)
         if len(people) >= FEWEST_IMAGED and min(cases, controls) >= FEWEST_EACH_SIDE:
