@@ -95,7 +95,8 @@ def _read_what_can_be(layout: Layout) -> tuple[Layout, list[Counts], list[dict[s
     while (readable := _readable(layout)) and not cannot_be_joined:
         try:
             with opened(replace(layout, mistakes=[]), readable) as cohort:
-                return layout, cohort.map(_count, readable, "Inspecting"), cohort.matches
+                counts = cohort.map(_count, readable, "Inspecting", with_excluded=True)
+                return layout, counts, cohort.matches
         except ColumnFault as fault:
             found = {fault.field: fault.reason} | advice.faults_in_first_rows(layout)
             if found.keys() <= layout.faults.keys():

@@ -12,12 +12,14 @@ release's summaries without some people, and lining up two releases' rows compar
 | `group:NAME` | the person's label in a grouping |
 | `value:NAME` | a score or an input, for `codes.decode`; none for minors |
 | `problems:A,B,...` | those variables' `Problem`s, as digits in base `PROBLEMS` |
+| `excluded` | the first rule of `[exclude]` that applies; see `excluded` |
 | `fact:NAME` | the same label for everyone: something that the report says of the run |
 
 Categories are dictionaries, the same in every batch, whose first label is `UNKNOWN` in place of
 null. The user's own groups are plain text or numbers.
 """
 
+import json
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
@@ -26,7 +28,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from liverfat.analysis import codes, denominators
+from liverfat.analysis import codes, denominators, excluded
 from liverfat.analysis.codes import Codes
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
@@ -108,6 +110,7 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
         )
     for name, fact in _facts(plan).items():
         columns[f"fact:{name}"] = _dictionary(np.ones(len(people), np.int8), (UNKNOWN, fact))
+    columns |= excluded.columns(scored.verdicts)
     for name, column in columns.items():
         columns[name] = arrays.to_arrow(column) if isinstance(column, np.ndarray) else column
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
@@ -116,6 +119,8 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
 def _facts(plan: Plan) -> dict[str, str]:
     """They are kept with the rows so that a report rebuilt later still says what was done."""
     facts = {"version": str(VERSION)}
+    if plan.exclusions:
+        facts["exclusions"] = json.dumps(plan.exclusions.definitions)
     if "fibrosis_grade" in plan.indices:
         facts["stiffness_method"] = str(plan.constants["stiffness_method"])
     return facts | {f"{name}_triglycerides": "panel" for name in plan.on_panel}

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from liverfat.analysis import codes, denominators
+from liverfat.analysis import codes, denominators, excluded
 from liverfat.analysis.codes import Codes
 from liverfat.analysis.rows import CHARACTERISTICS, PROBLEMS, RISK_SCALE, UNKNOWN
 from liverfat.core.arrays import to_numpy
@@ -66,10 +66,11 @@ class State:
     @classmethod
     def of(cls, rows: pa.RecordBatch | pa.Table) -> "State":
         """The state of some rows. Fewer and larger calls are cheaper."""
-        if not len(rows):  # Arrow may have dropped their dictionaries.
-            return cls()
         if isinstance(rows, pa.Table):
             return sum(map(cls.of, rows.combine_chunks().to_batches()), cls())
+        rows = excluded.included(rows)
+        if not len(rows):  # Arrow may have dropped their dictionaries.
+            return cls()
         columns = dict(zip(rows.schema.names, rows.columns, strict=True))
         state, found = cls(), {"": (np.zeros(len(rows), np.int16), [""])}
         for name, column in columns.items():

@@ -6,6 +6,8 @@ import pandas as pd
 
 from liverfat.analysis import prevalence, quality
 from liverfat.analysis.distributions import distributions, without_shares
+from liverfat.analysis.excluded import EXCLUDED
+from liverfat.analysis.flow import participant_flow
 from liverfat.analysis.methods import methods
 from liverfat.analysis.rows import SCORED
 from liverfat.analysis.state import State
@@ -34,11 +36,13 @@ def summarise(
     `models` are those that gave the scores. `trained_here` lists the kinds, such as "fli-plus",
     that were trained on this cohort.
     """
-    people = quality.participant_flow(state, flow, control)
+    people = participant_flow(state, flow, control)
     common = prevalence.prevalence(state, control)
-    tables = [people, *quality.missingness(state, control), *distributions(state, control), *common]
-    findings = Findings(tables, notices=without_shares(state, control))
-    findings.answer.append(" ".join([*_how_many(people, findings), *_fasting(state, control)]))
+    tables = [*quality.missingness(state, control), *distributions(state, control), *common]
+    findings = people + Findings(tables, notices=without_shares(state, control))
+    findings.answer.append(
+        " ".join([*_how_many(people.tables[0], findings), *_fasting(state, control)])
+    )
     described = [
         describe(
             model,
@@ -74,8 +78,10 @@ def _how_many(flow: Table, findings: Findings) -> Iterator[str]:
         yield "Too few participants were scored for their number to be shown."
         return
     findings.key_figures["participants scored"] = f"{stages[SCORED]:,}"
-    yield f"Of {stages['read']:,} participants read, {stages[SCORED]:,} were scored."
-    lost = rows[~rows["stage"].isin(["read", SCORED]) & (rows["participants"] > 0)]
+    gone = rows.loc[rows["stage"] == EXCLUDED, "participants"].sum()
+    then = f"{gone:,} were excluded, and of the rest " if gone else ""
+    yield f"Of {stages['read']:,} participants read, {then}{stages[SCORED]:,} were scored."
+    lost = rows[~rows["stage"].isin(["read", EXCLUDED, SCORED]) & (rows["participants"] > 0)]
     reasons = [
         f"{row.reason or row.stage} ({row.participants:,})"
         for row in lost.nlargest(3, "participants").itertuples()

@@ -78,7 +78,7 @@ def _settings(args: Arguments) -> dict[str, Any]:
     settings: dict[str, Any] = {"profile": args.profile} if args.profile else {}
     for each in args.set:
         key, equals, text = each.partition("=")
-        *tables, name = key.strip().split(".")
+        *tables, name = (each.strip('"') for each in key.strip().split("."))
         table = settings
         for inner in tables:
             table = table.setdefault(inner, {})

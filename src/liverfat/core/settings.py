@@ -88,6 +88,7 @@ class Settings(Record, kw_only=True):
     sheet: str | None = None
     columns: dict[str, Any] = {}
     where: dict[str, Any] = {}
+    exclude: dict[str, str] = {}
     cutoffs: Cutoffs = field(default_factory=Cutoffs)
     visits: Visits = field(default_factory=Visits)
     survey: Survey = field(default_factory=Survey)

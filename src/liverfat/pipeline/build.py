@@ -15,11 +15,12 @@ import msgspec
 import pyarrow as pa
 
 from liverfat import __version__, execution, storage
-from liverfat.analysis import rows
+from liverfat.analysis import excluded, rows
 from liverfat.core.fingerprint import fingerprint
 from liverfat.models.registry import AnyKind
 from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Chosen
+from liverfat.pipeline.describing import described
 from liverfat.pipeline.stages import Stages
 from liverfat.pipeline.unpublished import Unpublished
 from liverfat.releases import inputs, log, models, partitions, publish
@@ -29,7 +30,6 @@ from liverfat.releases.manifest import Manifest, Method
 from liverfat.releases.partitions import Location, Note, ScoredBatch
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.scoring.plan import SCORING_VERSION, Plan, make_plan, refuse_unscored
-from liverfat.scoring.scored import score_partition
 from liverfat.sources.cohort import Cohort, PartitionReader, open_cohort
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.tally import Tally
@@ -59,10 +59,8 @@ def _score(plan: Plan, layout: Layout, job: _Job) -> tuple[Note, bool]:
     tally = Tally()
 
     def batches() -> Iterator[ScoredBatch]:
-        for people in job.reader.read(tally):
-            scored = score_partition(people, plan)
-            described = rows.describe(scored, layout)
-            yield ScoredBatch(scored.batch(), inputs.added_to(described, people))
+        for scored, summary_rows in described(job.reader, plan, layout, tally):
+            yield ScoredBatch(scored.batch(), inputs.added_to(summary_rows, scored.measures.people))
 
     return partitions.write(job.location, job.key, plan.main, batches(), tally), True
 
@@ -195,7 +193,7 @@ class Build:
             },
             seconds=self.stage.seconds,
         )
-        selected = self.only is not None or bool(self.layout.settings.where)
+        selected = self.only is not None or bool(self.layout.settings.where or plan.exclusions)
         contents = publish.Contents(folder, manifest, notes, chosen.models)
         return Unpublished(
             self.draft, cohort, chosen, contents, flushing, selected, self.fingerprint
@@ -204,6 +202,7 @@ class Build:
     def _check_counts(self, plan: Plan, notes: list[Note]) -> None:
         found = sum(each.partition.participants for each in notes)
         refuse_unscored(plan, found, sum(each.partition.scored for each in notes))
+        excluded.refuse_if_everyone(found, sum((each.tally for each in notes), Tally()).flow)
         if self.only is not None and found < len(self.only):
             missed = Disclosure().words(len(self.only) - found)
             logger.warning("%s listed IDs are absent, withdrawn or outside [where].", missed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
@@ -96,20 +97,29 @@ def _in_order(choices: list[Choice]) -> list[Choice]:
     return sorted(choices, key=lambda choice: choice.stored.kind)
 
 
+def _excluding(settings: Settings) -> tuple[str, ...]:
+    """Neither the names nor the order of the rules change whom they leave to learn from."""
+    return tuple(sorted(settings.exclude.values()))
+
+
 def _options_json(kind: AnyKind, settings: Settings) -> str:
     return msgspec.json.encode(kind.options_in(settings)).decode()
 
 
 def due(settings: Settings, have: Chosen, wanted: list[AnyKind]) -> list[AnyKind]:
     """The wanted kinds that may have to be trained."""
-    usable = [each for each in have.choices if not _is_for_another_cutoff(each, settings)]
+    usable = [each for each in have.choices if not _is_outdated(each, settings)]
     settled = _kinds(usable) if settings.retrain == "on-request" else set()
     return [kind for kind in wanted if kind.name not in settled]
 
 
-def _is_for_another_cutoff(choice: Choice, settings: Settings) -> bool:
-    """Whether [cutoffs] has changed since the store trained a model."""
-    if not (own := choice.model.cutoff) or choice.stored.source != models.TRAINED:
+def _is_outdated(choice: Choice, settings: Settings) -> bool:
+    """Whether [exclude] or [cutoffs] has changed since the store trained a model."""
+    if choice.stored.source != models.TRAINED:
+        return False
+    if choice.stored.excluding != _excluding(settings):
+        return True
+    if not (own := choice.model.cutoff):
         return False
     kind = named(choice.stored.kind)
     implied = kind.cutoff_in(msgspec.json.decode(choice.stored.options, type=kind.options))
@@ -122,12 +132,12 @@ def can_learn(layout: Layout, kinds: list[AnyKind]) -> bool:
 
 
 def train(cohort: Cohort, have: Chosen, kinds: list[AnyKind], insist: bool) -> Chosen:
-    """Train each kind that we do not have, or whose cut-off or imaged subset has moved on."""
+    """Train each kind that we do not have, or whose definitions or imaged subset have changed."""
     settings = cohort.settings
     choices, notices = {each.stored.kind: each for each in have.choices}, []
     for kind in kinds:
         old = choices.get(kind.name)
-        if old and not _is_for_another_cutoff(old, settings):
+        if old and not _is_outdated(old, settings):
             rows = kind.trainer().training_fingerprint(cohort, kind.options_in(settings))
             if rows == old.model.provenance.fingerprint:
                 continue
@@ -141,6 +151,7 @@ def train(cohort: Cohort, have: Chosen, kinds: list[AnyKind], insist: bool) -> C
         logger.info("Trained %s.", kind.name)
         model = file.decode(trained.model.encode(), kind.name)  # As later runs will load it.
         stored = models.describe(model, models.TRAINED, _options_json(kind, settings))
+        stored = replace(stored, excluding=_excluding(settings))
         choices[kind.name] = Choice(model, stored, trained.findings)
     return Chosen(_in_order(list(choices.values())), notices)
 

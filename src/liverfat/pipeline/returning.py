@@ -55,7 +55,7 @@ def keep_out(build: Build, chosen: Chosen, confirmed: bool) -> KeptOut:
 
 def _change_of_ids(draft: Draft, cohort: Cohort) -> str | None:
     """How the IDs differ from those that the store has seen, if they do."""
-    samples = cohort.map(_first_ids, [], "Sampling")
+    samples = cohort.map(_first_ids, [], "Sampling", with_excluded=True)
     sample = arrays.texts([name for some in samples for name in some])
     old, new, renumbered = draft.head.withdrawn.form, cohort.withdrawn.form, False
     with suppress(Damaged):

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
-from liverfat.analysis import rows, summary
+from liverfat.analysis import excluded, rows, summary
 from liverfat.analysis.state import State
 from liverfat.pipeline import choose
 from liverfat.pipeline.choose import Choice, Chosen
+from liverfat.pipeline.describing import described
 from liverfat.releases import models
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Findings
 from liverfat.scoring.model import Model
 from liverfat.scoring.plan import Plan, make_plan, refuse_unscored
-from liverfat.scoring.scored import score_partition
 from liverfat.sources.cohort import Cohort, PartitionReader, opened
 from liverfat.sources.layout import Layout
 from liverfat.sources.mapping.tally import Tally
@@ -68,15 +68,15 @@ def _count(cohort: Cohort, plan: Plan) -> tuple[State, dict[str, int]]:
     tally.check()
     participants = sum(each.participants for each in counted)
     refuse_unscored(plan, participants, sum(each.scored for each in counted))
+    excluded.refuse_if_everyone(participants, tally.flow)
     return sum((State.from_bytes(each.state) for each in counted), State()), tally.flow
 
 
 def _count_partition(plan: Plan, layout: Layout, reader: PartitionReader) -> _Counted:
     state, tally = State(), Tally()
     participants = with_a_score = 0
-    for people in reader.read(tally):
-        scored = score_partition(people, plan)
-        state += State.of(rows.describe(scored, layout))
-        participants += len(people)
+    for scored, summary_rows in described(reader, plan, layout, tally):
+        state += State.of(summary_rows)
+        participants += len(summary_rows)
         with_a_score += int(scored.scored.sum())
     return _Counted(state.to_bytes(), tally, participants, with_a_score)

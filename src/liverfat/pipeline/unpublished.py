@@ -65,13 +65,14 @@ class Unpublished:
                 return manifest.read(self.draft.folder(release))
         return None
 
-    def _since(self, older: Manifest) -> Changes:
+    def _since(self, older: Manifest, *, with_excluded: bool = True) -> Changes:
         new = self.contents.manifest
         with storage.scratch(self.draft.scratch) as scratch:
             return compare(
                 Side(older.method, located(self._folder(older), older.partitions)),
                 Side(new.method, self.contents.partitions),
                 same_data=older.inputs_fingerprint == new.inputs_fingerprint,
+                with_excluded=with_excluded,
                 scratch=scratch,
                 rows_at_once=2 * self.cohort.settings.partition_rows,
                 run=self.cohort.run,
@@ -87,6 +88,9 @@ class Unpublished:
             return Findings(notices=[f"Release {last.release} is damaged, so it is not compared."])
         if not allow_loss:
             self._guard(last, counted)
+        if last.settings.get("exclude") or self.cohort.settings.exclude:
+            # The guard watches everyone's scores, but no table may describe the excluded.
+            counted = self._since(last, with_excluded=False)
         return self._changes(last, counted)
 
     def _guard(self, last: Manifest, counted: Changes) -> None:

@@ -52,8 +52,9 @@ def summaries(
     findings = contents.summaries(steady)
     if any(people for step, people in flow.items() if not step.startswith("read:")):
         findings.notices.append(
-            "The numbers read, withdrawn and outside the sub-cohort repeat those of an earlier "
-            f"export until they differ from them by more than {control.hide_up_to} people."
+            "The numbers read, withdrawn, outside the sub-cohort and under each rule of exclusion "
+            "repeat those of an earlier export until they differ from them by more than "
+            f"{control.hide_up_to} people."
         )
     new = exports.export_of(contents, steady, findings)
     if selected:
@@ -88,26 +89,41 @@ def _withheld(control: Disclosure) -> ShownSummaries:
     return ShownSummaries(mark, Standing(status="withheld"))
 
 
+def _steps(flow: Mapping[str, int]) -> list[str]:
+    return sorted({key.partition(":")[0] for key in flow})
+
+
+def _at(flow: Mapping[str, int], step: str) -> list[int]:
+    return [flow.get(f"{step}:{sex}", 0) for sex in _SEXES]
+
+
 def _steadied(
     flow: Mapping[str, int], earlier: list[dict[str, int]], control: Disclosure
 ) -> dict[str, int]:
     """The flow, with an earlier export's counts at each step where they differ by few.
 
-    The census has only the people who are in a release. This protects those who are not.
+    The census has only the people whom a release describes. This protects those who are not.
     """
     steady: dict[str, int] = {}
-    for step in {key.partition(":")[0] for key in flow}:
-        keys = [f"{step}:{sex}" for sex in _SEXES]
-        counts = flow
-        for shown in [{}, *earlier]:  # The latest that is close wins. The first stands for nobody.
-            if control.hides(sum(abs(shown.get(key, 0) - flow.get(key, 0)) for key in keys)):
+    for step in _steps(flow):
+        exact = counts = _at(flow, step)
+        # A rule may have had another place in the order, so every rule's count is a candidate.
+        others = [
+            _at(shown, other)
+            for shown in earlier
+            for other in _steps(shown)
+            if other.split()[0] == step.split()[0]
+        ]
+        # The last that is close wins.
+        for shown in [*others, _at({}, step), *(_at(each, step) for each in earlier)]:
+            if control.hides(sum(abs(a - b) for a, b in zip(shown, exact, strict=True))):
                 counts = shown
-        steady |= {key: counts.get(key, 0) for key in keys}
+        steady |= {f"{step}:{sex}": people for sex, people in zip(_SEXES, counts, strict=True)}
     # The number read must still cover everyone who is in the release.
     anyone_left_out = any(n for key, n in steady.items() if not key.startswith("read:"))
     for sex in _SEXES:
         read = f"read:{sex}"
-        left_out = sum(n for key, n in flow.items() if key.endswith(f":{sex}") and key != read)
+        left_out = sum(flow.get(f"{step}:{sex}", 0) for step in ("withdrawn", "outside"))
         inside = flow.get(read, 0) - left_out
         steady[read] = max(steady[read], inside) if anyone_left_out else inside
     return steady

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from liverfat.analysis import excluded
 from liverfat.core import arrays
 from liverfat.core.partition import Mask
 from liverfat.releases import inputs
@@ -32,7 +33,12 @@ class Census(Struct, frozen=True):
 
     @classmethod
     def of(cls, ids: pa.Array, rows: pa.RecordBatch) -> Self:
-        """The census of some people, from their IDs and their summary rows."""
+        """The census of some people, from their IDs and their summary rows.
+
+        The excluded are not in it, because no table describes them.
+        """
+        if excluded.COLUMN in rows.schema.names:
+            ids, rows = ids.filter(excluded.is_included(rows)), excluded.included(rows)
         places = buckets_of(ids, BUCKETS * _WEIGHTS)
         buckets = (places // _WEIGHTS).astype(np.intp)
         weights = places.astype(np.uint16) | 1  # An odd weight turns no change into zero.

@@ -41,7 +41,8 @@ def findings(
         {"change": "What happened to them", "participants": "How many"},
         counts=["participants"],
         fixed_rows=True,
-        note="Withdrawn participants are in neither release, so they do not count as having left.",
+        note="Withdrawn participants are in neither release, so they do not count as having left. "
+        "Someone who is newly excluded does.",
     )
     scores = control.table(
         "change_scores",

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from liverfat.analysis import excluded
 from liverfat.analysis.rows import UNKNOWN
 from liverfat.core import arrays
 from liverfat.core.partition import Mask
@@ -67,9 +68,9 @@ def remodelled(before: Method, after: Method) -> list[str]:
     ]
 
 
-def _read(main: str, located: Located) -> pa.Table:
+def _read(main: str, located: Located, with_excluded: bool) -> pa.Table:
     """What a comparison needs of a partition: IDs first, then scores, bands and who has what."""
-    needed = {inputs.DIGEST, *map(_band_of, known_scores())}
+    needed = {inputs.DIGEST, excluded.COLUMN, *map(_band_of, known_scores())}
     location, partition = located
     location.verify(partition)
     scores = location.read_scores([ID, *known_scores()])
@@ -78,7 +79,9 @@ def _read(main: str, located: Located) -> pa.Table:
     columns |= {name: rows[name] for name in rows.schema.names if not inputs.tells_known(name)}
     columns |= {_HAS + name: pc.is_valid(scores[name]) for name in scores_in(scores)}
     columns |= {_HAS + name: arrays.to_arrow(who) for name, who in inputs.known(rows)}
-    return pa.table(columns | {_SCORED: pc.is_valid(scores[main])})
+    columns.pop(excluded.COLUMN, None)
+    table = pa.table(columns | {_SCORED: pc.is_valid(scores[main])})
+    return table if with_excluded else table.filter(excluded.is_included(rows))
 
 
 def _labels(column: pa.ChunkedArray) -> _Labels:
@@ -163,6 +166,10 @@ class _Comparison:
     main_scores: tuple[str, str]  # Here and below, side 0 is the old release and 1 the new.
     models: list[str]
     same_data: bool
+    with_excluded: bool
+
+    def _read(self, side: int, located: Located) -> pa.Table:
+        return _read(self.main_scores[side], located, self.with_excluded)
 
     def _count(self, tables: list[tuple[int, pa.Table]]) -> Changes:
         nobody = [tables[0][1].slice(0, 0)]
@@ -171,7 +178,7 @@ class _Comparison:
         return _count(pa.concat_tables(old), pa.concat_tables(new), self.models, self.same_data)
 
     def directly(self, sided: Iterable[tuple[int, Located]]) -> Changes:
-        return self._count([(side, _read(self.main_scores[side], each)) for side, each in sided])
+        return self._count([(side, self._read(side, each)) for side, each in sided])
 
     def if_aligned(self, pair: tuple[Located, Located]) -> Changes | None:
         old, new = (location.read_scores([ID]) for location, _ in pair)
@@ -179,7 +186,7 @@ class _Comparison:
 
     def scatter(self, buckets: int, job: tuple[int, Located, str]) -> tuple[int, list[ParkedBatch]]:
         side, located, url = job
-        batch = as_batch(_read(self.main_scores[side], located))
+        batch = as_batch(self._read(side, located))
         return side, shuffle.write(url, shuffle.scatter(batch, buckets))
 
     def in_bucket(self, bucket: list[tuple[int, ParkedBatch]]) -> Changes:
@@ -203,14 +210,23 @@ def _differing(side: Side, other: Side) -> dict[Located, int]:
 
 
 def compare(
-    old: Side, new: Side, *, same_data: bool, scratch: str, rows_at_once: int, run: Runner
+    old: Side,
+    new: Side,
+    *,
+    same_data: bool,
+    with_excluded: bool,
+    scratch: str,
+    rows_at_once: int,
+    run: Runner,
 ) -> Changes:
     """Skip identical partitions, pair those with the same IDs, and join the rest.
 
     The join goes through `scratch` if the rest are too many for one task.
     """
     main_scores = old.method.main_score, new.method.main_score
-    comparison = _Comparison(main_scores, remodelled(old.method, new.method), same_data)
+    comparison = _Comparison(
+        main_scores, remodelled(old.method, new.method), same_data, with_excluded
+    )
     before, after = _differing(old, new), _differing(new, old)
     pairs = [pair for pair in zip(before, after, strict=False) if before[pair[0]] == after[pair[1]]]
     counted = []

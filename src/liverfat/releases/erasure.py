@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from msgspec.structs import replace
 
-from liverfat.analysis.state import State
+from liverfat.analysis import excluded
 from liverfat.core.variables import ID
 from liverfat.execution.tasks import Runner
 from liverfat.releases import carrying, exports, log, manifest, models, partitions, publish
@@ -40,7 +40,8 @@ def _copy_without(listed: pa.Array, main: str, job: _Copy) -> Note:
     scores, rows = as_batch(source.read_scores()), as_batch(source.read_rows())
     gone = is_listed(scores[ID], listed)
     flow = Counter(source.read_note(partition.key).tally.flow)
-    flow.update({f"withdrawn:{sex}": n for sex, n in State.of(rows.filter(gone)).by_sex().items()})
+    flow += excluded.by_sex("withdrawn", rows, gone)
+    flow -= excluded.flow(rows.filter(gone))
     batch = ScoredBatch(scores.filter(~gone), rows.filter(~gone))
     # Only the flow is kept, since the rest of the tally still counts these people's values.
     return partitions.write(target, partition.key, main, [batch], Tally(flow=dict(flow)))
@@ -58,7 +59,7 @@ def replacements(
     copies: dict[StoredPartition, Location] = {}  # A partition of several releases is erased once.
     for release in draft.head.releases:
         record = found.manifests[release.name]
-        selected = release.side or bool(record.settings["where"])
+        selected = release.side or bool(record.settings["where"] or record.settings.get("exclude"))
         unmarked = record.control.enabled and record.summaries.status == "fresh"
         if not (found.in_release(release) or (news and selected and unmarked)):
             releases.append(release)

@@ -18,6 +18,7 @@ class StoredModel(Struct, frozen=True, kw_only=True):
     kind: str
     sha256: str
     source: str  # "trained", or the name or path that the settings gave.
+    excluding: tuple[str, ...] = ()  # The conditions of [exclude] when it was trained.
     options: str = ""  # Its training options, in JSON.
 
 

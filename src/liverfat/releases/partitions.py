@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from liverfat import storage
+from liverfat.analysis import excluded
 from liverfat.analysis.codes import ABSENT
 from liverfat.analysis.state import State
 from liverfat.core import arrays
@@ -211,7 +212,7 @@ def read_census(location: Location, having: Sequence[str] = (), *, whole: bool =
     """Of the people who have every value in `having`. Unless `whole`, it says only who they are."""
     columns = [f"value:{name}" for name in having]
     ids = location.read_scores([ID])[ID].combine_chunks()
-    rows = as_batch(location.read_rows(lambda name: whole or name in columns))
+    rows = as_batch(location.read_rows(lambda name: whole or name in (*columns, *excluded.COLUMNS)))
     chosen = np.ones(len(ids), bool)
     for column in set(columns).intersection(rows.schema.names):
         chosen &= arrays.to_numpy(rows[column]) != ABSENT

@@ -9,6 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from liverfat import storage
+from liverfat.analysis import excluded
 from liverfat.analysis.state import State
 from liverfat.analysis.summary import summarise
 from liverfat.core import versioned
@@ -72,13 +73,18 @@ class Contents:
     def counts(self) -> dict[str, int]:
         counts = dict.fromkeys(("read", "withdrawn", "outside"), 0)
         for step_and_sex, people in self.flow.items():
-            counts[step_and_sex.partition(":")[0]] += people
-        scored = sum(each.partition.scored for each in self.notes)
-        return self.manifest.counts | counts | {"participants": self.people, "scored": scored}
+            if (step := step_and_sex.partition(":")[0]) in counts:
+                counts[step] += people
+        if left_out := excluded.total(self.flow):
+            counts["excluded"] = left_out
+        counts["participants"] = self.people + left_out
+        counts["scored"] = sum(each.partition.scored for each in self.notes)
+        return self.manifest.counts | counts
 
     @property
     def people(self) -> int:
-        return sum(each.partition.participants for each in self.notes)
+        """How many the summaries describe."""
+        return sum(each.partition.participants for each in self.notes) - excluded.total(self.flow)
 
     @property
     def partitions(self) -> list[Located]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from liverfat.core.partition import Floats
+from liverfat.reporting import flow_diagram
 from liverfat.reporting.canvas import GREY, Canvas, styled, wrapped
 from liverfat.reporting.findings import Chart, Table
 from liverfat.reporting.text import BLANK
@@ -38,6 +39,8 @@ def draw(table: Table) -> Drawing:
     chart = table.chart
     if chart is None:
         return Drawing([], False)
+    if chart.kind == "flow":
+        return Drawing([Image(chart.title, flow_diagram.draw(table))], False)
     frame = table.frame.replace([np.inf, -np.inf], np.nan)
     if chart.drawn:
         frame = frame[frame[chart.series].isin(chart.drawn)]

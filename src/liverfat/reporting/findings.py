@@ -24,9 +24,10 @@ class Chart:
     bars: one bar for each category in `y`, of length `x`.
     heat: a cell at each `x` and `y`, coloured by `value`.
     histogram: a bar from `x` to `high`, of height `y`.
+    flow: a box for each step of a participant flow; see `flow_diagram`.
     """
 
-    kind: Literal["line", "points", "ranks", "bars", "heat", "histogram"]
+    kind: Literal["line", "points", "ranks", "bars", "heat", "histogram", "flow"]
     title: str
     x: str
     y: str

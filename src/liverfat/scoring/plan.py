@@ -13,6 +13,7 @@ from liverfat.indices.registry import INDICES, Constants, inputs_of, lacking
 from liverfat.scoring.cutoffs import cutoff_notices, probability_column, run_cutoffs
 from liverfat.scoring.model import Model
 from liverfat.sources.layout import Layout
+from liverfat.sources.mapping.exclusions import Exclusions
 
 # Raise this with any change that alters a score for the same input, so that none is reused.
 SCORING_VERSION = 2
@@ -32,6 +33,7 @@ class Plan:
     indices: tuple[str, ...]
     constants: Constants
     notices: tuple[str, ...]
+    exclusions: Exclusions
     on_panel: Names = ()  # The scores whose models take the chemistry panel's triglycerides.
 
     def inputs_of(self, model: Model) -> Names:
@@ -76,7 +78,10 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         models = [model.digest() for model in self.models]
-        return fingerprint(SCORING_VERSION, models, self.indices, self.constants, self.on_panel)
+        rules = self.exclusions.definitions
+        return fingerprint(
+            SCORING_VERSION, models, self.indices, self.constants, self.on_panel, rules
+        )
 
 
 def check_model(layout: Layout, model: Model) -> None:
@@ -188,7 +193,14 @@ def make_plan(layout: Layout, models: Sequence[Model], scores: Sequence[str] | N
         "cap_cutoff": cutoffs["cap"].value,
         "stiffness_cutoff": layout.settings.cutoffs.stiffness,
     }
-    return Plan(ordered, indices, constants, tuple(notices), tuple(m.score_name for m in on_panel))
+    return Plan(
+        ordered,
+        indices,
+        constants,
+        tuple(notices),
+        layout.exclusions,
+        tuple(m.score_name for m in on_panel),
+    )
 
 
 def refuse_unscored(plan: Plan, rows: int, scored: int) -> None:

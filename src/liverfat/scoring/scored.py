@@ -12,6 +12,7 @@ from liverfat.indices.logic import Truth, at_least
 from liverfat.indices.measures import Measures
 from liverfat.scoring import qc
 from liverfat.scoring.plan import Plan
+from liverfat.sources.mapping.exclusions import Verdicts
 
 _UNRELIABLE_IQR = 30
 
@@ -24,6 +25,7 @@ class Scored:
     measures: Measures
     columns: dict[str, Column]
     qc: pa.DictionaryArray
+    verdicts: Verdicts | None  # Where there are rules of exclusion.
 
     @property
     def scored(self) -> Mask:
@@ -31,9 +33,11 @@ class Scored:
 
     def batch(self) -> pa.RecordBatch:
         """The scores table. Numbers are narrowed to float32 here, after every band is decided."""
-        columns = [self.measures.people.ids, *map(_to_arrow, self.columns.values()), self.qc]
-        names = [self.plan.renamed.get(name, name) for name in self.columns]
-        return pa.RecordBatch.from_arrays(columns, [ID, *names, "qc"])
+        named = {self.plan.renamed.get(name, name): each for name, each in self.columns.items()}
+        if self.verdicts:
+            named["excluded"] = self.verdicts.excluded
+        columns = [self.measures.people.ids, *map(_to_arrow, named.values()), self.qc]
+        return pa.RecordBatch.from_arrays(columns, [ID, *named, "qc"])
 
 
 def _to_arrow(column: Column) -> pa.Array:
@@ -93,4 +97,5 @@ def score_partition(people: Partition, plan: Plan) -> Scored:
         notes |= qc.flags({"mexican_american missing": is_hispanic})
     if measures.minors.any():
         columns, notes = _without_minors(columns, notes, measures.minors)
-    return Scored(plan, measures, columns, qc.combine(notes, len(people)))
+    verdicts = plan.exclusions(people) if plan.exclusions else None
+    return Scored(plan, measures, columns, qc.combine(notes, len(people)), verdicts)

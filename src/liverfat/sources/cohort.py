@@ -32,6 +32,7 @@ from liverfat.sources.joining.parking import StagedPartition
 from liverfat.sources.joining.staging import Staged, stage
 from liverfat.sources.layout import Layout, survey_table
 from liverfat.sources.mapping.design import Design, check_weights
+from liverfat.sources.mapping.exclusions import Exclusions
 from liverfat.sources.mapping.recipe import Recipe
 from liverfat.sources.mapping.tally import Tally
 from liverfat.sources.mapping.where import Where
@@ -95,15 +96,18 @@ class PartitionReader:
 
 def _variables_behind(layout: Layout, names: Iterable[str]) -> tuple[str, ...]:
     """Age decides who is scored, so it is always read."""
-    needed = {each for name in ("age", *layout.where.allowed, *names) for each in inputs_of(name)}
+    always = "age", *layout.where.allowed, *layout.exclusions.variables
+    needed = {each for name in (*always, *names) for each in inputs_of(name)}
     if layout.design and not needed.isdisjoint(layout.design.weights):
         needed.update(layout.design.units)
     return tuple(sorted(needed & layout.variables))
 
 
-def _apply(work: Callable[[Batches], Result], reader: PartitionReader) -> tuple[Result, Tally]:
+def _apply(
+    work: Callable[[Batches], Result], exclusions: Exclusions, reader: PartitionReader
+) -> tuple[Result, Tally]:
     tally = Tally()
-    return work(reader.read(tally)), tally
+    return work(filter(len, map(exclusions.included, reader.read(tally)))), tally
 
 
 def _complete_adults(having: Collection[str], batches: Batches) -> list[Partition]:
@@ -180,10 +184,18 @@ class Cohort:
         sum(tallies, Tally()).check()
 
     def map(
-        self, work: Callable[[Batches], Result], names: Iterable[str], label: str
+        self,
+        work: Callable[[Batches], Result],
+        names: Iterable[str],
+        label: str,
+        *,
+        with_excluded: bool = False,
     ) -> list[Result]:
         """Give each partition's batches, with the variables behind `names`, to `work`."""
-        results = self.run(partial(_apply, work), self.narrowed(names).partitions, label)
+        exclusions = Exclusions() if with_excluded else self.layout.exclusions
+        results = self.run(
+            partial(_apply, work, exclusions), self.narrowed(names).partitions, label
+        )
         self.check(tally for _, tally in results)
         return [result for result, _ in results]
 
@@ -196,7 +208,7 @@ class Cohort:
         batches = [people for some in found for people in some]
         if not batches:
             raise InputError(
-                "Nobody is left in the cohort. Check [where] and the withdrawal lists."
+                "Nobody is left in the cohort. Check [where], [exclude] and the withdrawal lists."
             )
         people = Partition.concatenate(batches)
         return people.take(arrays.to_numpy(pc.sort_indices(people.ids)).astype(np.intp))

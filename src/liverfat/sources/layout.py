@@ -17,6 +17,7 @@ from liverfat.sources.mapping import advice, profile
 from liverfat.sources.mapping.arranging import arrange
 from liverfat.sources.mapping.cycles import Cycles, add_cycles
 from liverfat.sources.mapping.design import Design, add_design, empty_weights
+from liverfat.sources.mapping.exclusions import Exclusions
 from liverfat.sources.mapping.header import FoundColumn
 from liverfat.sources.mapping.mapped_file import MappedFile
 from liverfat.sources.mapping.matching import best_match
@@ -36,6 +37,7 @@ class Layout:
     recipe: Recipe
     extras: frozenset[str]
     where: Where
+    exclusions: Exclusions
     faults: dict[str, str]  # Why a field cannot be read. It matters only if the field is needed.
     mistakes: list[str]  # What stops any run, whichever fields it needs.
     absent_visits: list[str]
@@ -171,6 +173,7 @@ def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True)
         recipe=Recipe(match.by_name, fields, match.formulas, arranged.texts, cycles.adjustments),
         extras=match.rules.extras,
         where=Where({}),
+        exclusions=Exclusions(),
         faults=(empty_weights(design, match) if design else {}) | arranged.faults,
         mistakes=arranged.mistakes,
         absent_visits=match.absent_visits(),
@@ -187,4 +190,8 @@ def _lay_out(sources: Sequence[Source], settings: Settings, strict: bool = True)
         layout.notices.append("No column is BMI, so it is worked out from height and weight.")
     if layout.mistakes:
         return layout
-    return replace(layout, where=Where.parse(settings.where, layout.variables, arranged.texts))
+    return replace(
+        layout,
+        where=Where.parse(settings.where, layout.variables, arranged.texts),
+        exclusions=Exclusions.parse(settings.exclude, layout.variables, arranged.texts),
+    )

@@ -76,7 +76,7 @@ class Recipe:
             in_us_units = name in self._formulas_in_us_units or fields.values[name] == 1
             return Reading.of(np.full(rows, in_us_units, float))
         if name in self.texts:
-            return _as_numbers(name, fields.texts[name])
+            return as_numbers(name, fields.texts[name])
         if name in self.formulas:
             reading = formula.evaluate(self.formulas[name], make, rows)
             if name in VARIABLES:
@@ -125,7 +125,7 @@ def _in_range(reading: Reading, variable: Variable, unit: Unit) -> Reading:
     return cells.measure(reading.values, everyone, reading.problems, unit, plausible)
 
 
-def _as_numbers(name: str, texts: pa.Array) -> Reading:
+def as_numbers(name: str, texts: pa.Array) -> Reading:
     """A column of the user's own, for a formula: yes is 1, and no is 0."""
     yes_no = usual_codes(YES_NO)
 

@@ -47,7 +47,10 @@ class Tally(msgspec.Struct):
     def count(self, step: str, sex: Floats) -> None:
         women, men = int(np.count_nonzero(sex == 0)), int(np.count_nonzero(sex == 1))
         counts = {"female": women, "male": men, "unknown": len(sex) - women - men}
-        self.flow = _added(self.flow, {f"{step}:{who}": count for who, count in counts.items()})
+        self.add({f"{step}:{who}": count for who, count in counts.items()})
+
+    def add(self, flow: dict[str, int]) -> None:
+        self.flow = _added(self.flow, flow)
 
     def weigh(self, column: str, variable: Variable, unit: Unit, raw: Floats, known: Mask) -> None:
         """Judge a batch of a column by its median."""

@@ -54,7 +54,9 @@ class Where:
                 raise InputError(f"[where] {key} must be a value, a list of values or a range.")
             unit = tidy.unit if tidy and tidy.unit else Unit("")
             allowed[name] = (
-                frozenset(map(_word, given)) if name in texts else _ranges(key, name, unit, given)
+                frozenset(map(as_compared, given))
+                if name in texts
+                else _ranges(key, name, unit, given)
             )
         return cls(allowed)
 
@@ -65,13 +67,15 @@ class Where:
         return inside
 
 
-def _word(cell: object) -> str:
+def as_compared(cell: object) -> str:
     return str(cell).strip().casefold()
 
 
 def _is_allowed(people: Partition, name: str, allowed: Ranges | frozenset[str]) -> Mask:
     if isinstance(allowed, frozenset):
-        listed = translate(people.texts[name], lambda cell: (_word(cell) in allowed, Problem.NONE))
+        listed = translate(
+            people.texts[name], lambda cell: (as_compared(cell) in allowed, Problem.NONE)
+        )
         return np.equal(listed.values, 1)
     values = people.values[name]
     within = [at_least(values, low).yes & above(values, high).no for low, high in allowed]
