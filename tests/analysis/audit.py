@@ -52,7 +52,7 @@ def leaks(safe, exact, people, hide_up_to=10):
     for table in safe.tables:
         found += _in_cells(table, exact_tables[table.name], people, hide_up_to)
         joined[table.name] = _beside_the_truth(table, exact_tables[table.name])
-    for check in (_all_but_few, _remainders, _overlaps, _steps):
+    for check in (_all_but_few, _remainders, _overlaps, _steps, _levels):
         found += check(joined, hide_up_to)
     said = re.findall(
         r"(?<![\d.])(\d[\d,]*) (?:\w+ )?(?:people|participants|adults|men)\b", _text(safe)
@@ -159,6 +159,20 @@ def _remainders(joined, limit):
                 least = 1 if not is_count else 0 if shown.sum() == 1 else 4
                 if shown.any() and least <= rest <= limit:
                     yield f"the rows of {name} leave a few of their total"
+
+
+def _levels(joined, limit):
+    """A band's people by a trait's levels, and a level's people by band."""
+    for name, rows in _matching(joined, "characteristics_by_.*").items():
+        levels = rows[rows["level"] != ""]
+        in_bands = levels[levels["band"] != "all"]
+        for _, parts in (
+            *levels.groupby(["variable", "band"]),
+            *in_bands.groupby(["variable", "level"]),
+        ):
+            shown = parts["shown_participants"]
+            if shown.any() and 4 <= parts.loc[~shown, "participants"].sum() <= limit:
+                yield f"the levels of {name} leave a few of their total"
 
 
 def _overlaps(joined, limit):

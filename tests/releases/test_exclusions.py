@@ -40,7 +40,7 @@ def test_the_counts_survive_a_withdrawal_and_reuse(bank):
     bank.refresh()
     assert counts(bank) == [600, 180, 60]
     bank.list_withdrawn([*IDS[:20], IDS[300]])
-    bank.withdraw()
+    bank.withdraw(confirm_withdrawals=True)
     assert counts(bank) == [579, 162, 58]
     flow = bank.table("participant_flow").set_index("stage")["participants"]
     assert (flow["read"], flow["withdrawn"]) == (600, 21)
@@ -69,7 +69,7 @@ def test_many_changes_among_the_excluded_do_not_hide_a_few_among_the_rest(bank):
     bank.refresh()
     before = tables(bank)
     bank.list_withdrawn([*IDS[:5], *IDS[6:15], *IDS[16:25], IDS[400]])
-    bank.refresh()
+    bank.refresh(confirm_withdrawals=True)
     assert standing(bank) == "from r1" and tables(bank) == before
 
 

@@ -1,10 +1,11 @@
-"""Characteristics by band, and how the scores are spread."""
+"""How the scores are spread."""
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
+from liverfat.analysis import quartiles
+from liverfat.analysis.characteristics import characteristics
 from liverfat.analysis.denominators import UNCLASSIFIED
 from liverfat.analysis.methods import stiffness_cuts
 from liverfat.analysis.names import title_of, unit_of
@@ -14,41 +15,13 @@ from liverfat.models.registry import KINDS
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Chart, Table, percent_of_whole
 
-_QUARTILES = {"median": 0.5, "lower_quartile": 0.25, "upper_quartile": 0.75}
-_QUARTILE_COLUMNS = {
-    "participants": "Adults with a value",
-    "median": "The median, within 0.25%; blank if too few people lie on either side",
-    "lower_quartile": "The 25th percentile, likewise",
-    "upper_quartile": "The 75th percentile, likewise",
-}
 _NOT_SCORES = ("status", "imaging", "fasted", "sld_class", "sld_source")
 _AMONG = {"among": "Who is counted"}
 
 
 def distributions(state: State, control: Disclosure) -> list[Table]:
-    makers = (_histograms, _scores, _agreement, _categories, _characteristics)
+    makers = (_histograms, _scores, _agreement, _categories, characteristics)
     return [table for make in makers for table in make(state, control) if len(table.frame)]
-
-
-def _quartiles(state: State, control: Disclosure, name: str, *band: str) -> list[float]:
-    people, found = state.quantiles(name, list(_QUARTILES.values()), *band)
-    allowed = [control.allows_quantile(people, share) for share in _QUARTILES.values()]
-    return [people, *np.where(allowed, found, np.nan)]
-
-
-def _spread(safe: pd.DataFrame) -> list[str]:
-    """Each row as 'median (lower to upper)'."""
-
-    def cell(median: float, lower: float, upper: float) -> str:
-        if np.isnan(median):
-            return "–"
-        places = 1 if abs(median) >= 10 else 2
-        if abs(median) >= 100 or not any(each % 1 > 0 for each in (median, lower, upper)):
-            places = 0
-        ends = "" if np.isnan(lower) else f" ({lower:.{places}f} to {upper:.{places}f})"
-        return f"{median:.{places}f}{ends}"
-
-    return [cell(*row) for row in safe[list(_QUARTILES)].to_numpy(float)]
 
 
 def _bin_widths() -> dict[str, int]:
@@ -103,28 +76,37 @@ def _histograms(state: State, control: Disclosure) -> Iterator[Table]:
     )
 
 
+def _title(state: State, name: str) -> str:
+    """A model's probability and bands are for its own cut-off, which may not be the run's."""
+    if name in ("steatosis_probability", "fli_plus_band") and (
+        own := state.fact("fli_plus_cutoff")
+    ):
+        return f"{title_of(name)} (trained for {own})"
+    return title_of(name)
+
+
 def _scores(state: State, control: Disclosure) -> Iterator[Table]:
     names = [name for name in state.values if name not in CHARACTERISTICS]
     rows = [
-        (name, title_of(name), state.among(name), *_quartiles(state, control, name))
+        (name, _title(state, name), state.among(name), *quartiles.of(state, control, name))
         for name in names
     ]
     yield control.table(
         "score_quartiles",
         "Every score",
         "distributions",
-        pd.DataFrame(rows, columns=["score", "title", "among", *_QUARTILE_COLUMNS]),
+        pd.DataFrame(rows, columns=["score", "title", "among", *quartiles.COLUMNS]),
         {"score": "The column in the scores table", "title": "Its name"}
-        | _QUARTILE_COLUMNS
+        | quartiles.COLUMNS
         | _AMONG,
         counts=["participants"],
-        quantiles=list(_QUARTILES),
+        quantiles=list(quartiles.SHARES),
         fixed_rows=True,
         view=lambda safe: pd.DataFrame(
             {
                 "Score": safe["title"],
                 "Participants": safe["participants"],
-                "Median (quartiles)": _spread(safe),
+                "Median (quartiles)": quartiles.printed(safe),
                 "Among": safe["among"],
             }
         ),
@@ -156,7 +138,7 @@ def without_shares(state: State, control: Disclosure) -> list[str]:
 
 def _categories(state: State, control: Disclosure) -> Iterator[Table]:
     rows = [
-        (name, title_of(name), label, state.count(name)[label,], state.among(name))
+        (name, _title(state, name), label, state.count(name)[label,], state.among(name))
         for name in _banded(state)
         if _has_enough(state, control, name)
         for label in state.labels[name][1:]
@@ -231,47 +213,3 @@ def _agreement(state: State, control: Disclosure) -> Iterator[Table]:
             value_label="Participants",
         ),
     )
-
-
-def _characteristics(state: State, control: Disclosure) -> Iterator[Table]:
-    for by in state.bandings:
-        each_band = {band: (by, band) for band in state.labels[by][1:]}
-        bands = {"all": (), **each_band, "unscored": (by, UNKNOWN)}
-        rows = [
-            (name, unit_of(name), band, *_quartiles(state, control, name, *key))
-            for name in state.values
-            if name in CHARACTERISTICS
-            for band, key in bands.items()
-        ]
-        frame = pd.DataFrame(rows, columns=["variable", "unit", "band", *_QUARTILE_COLUMNS])
-        everyone = frame.groupby("variable")["participants"].transform("first")
-        # A reader can subtract a band from `all`, so those outside it must not be few either.
-        frame["others"] = (everyone - frame["participants"]).mask(frame["band"] == "all")
-        yield control.table(
-            f"characteristics_by_{by}",
-            f"Adults' characteristics by {title_of(by)}",
-            "distributions",
-            frame,
-            {
-                "variable": "The variable's name in the settings",
-                "unit": "Its unit",
-                "band": "The band; `all` is every adult, scored or not",
-            }
-            | _QUARTILE_COLUMNS,
-            counts=["participants", "others"],
-            sides=["participants", "others"],
-            quantiles=list(_QUARTILES),
-            fixed_rows=True,
-            view=_by_band,
-            note="Median (quartiles), among those with a value.",
-        )
-
-
-def _by_band(safe: pd.DataFrame) -> pd.DataFrame:
-    """Variables down the side, and bands across."""
-    titles = [", ".join(filter(None, (title_of(n), unit_of(n)))) for n in safe["variable"].unique()]
-    wide = {"Variable": ["Adults, at most", *titles]}
-    for band, rows in safe.groupby("band", sort=False):
-        most = rows["participants"].max()
-        wide[band.capitalize()] = ["–" if pd.isna(most) else f"{most:,}", *_spread(rows)]
-    return pd.DataFrame(wide)

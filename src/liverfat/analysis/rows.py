@@ -10,6 +10,7 @@ release's summaries without some people, and lining up two releases' rows compar
 | `fli_band`, `sld_class`, ... | each category, for those in its shares; `imaging`; `fasted` |
 | `risk` | `steatosis_probability` in billionths, so that sums are exact; -1 for none |
 | `group:NAME` | the person's label in a grouping |
+| `trait:NAME` | sex, ethnicity or diabetes, for the characteristics; none for minors |
 | `value:NAME` | a score or an input, for `codes.decode`; none for minors |
 | `problems:A,B,...` | those variables' `Problem`s, as digits in base `PROBLEMS` |
 | `excluded` | the first rule of `[exclude]` that applies; see `excluded` |
@@ -57,6 +58,7 @@ CHARACTERISTICS = (
     "platelets", "pdff", "cap", "attenuation", "backscatter",
 )
 # fmt: on
+TRAITS = ("sex", "ethnicity", "diabetes")
 _CUTS = {"age": (ADULT_AGE, 30, 40, 50, 60, 70), "bmi": (18.5, 25, 30, 35, 40)}
 _GROUPS = ("sex", "age", "bmi", "ethnicity")
 _FASTED = Bands(("no", "yes"), reach=(FASTED_HOURS,))
@@ -71,7 +73,7 @@ def wanted(layout: Layout) -> list[str]:
             f"[summaries] names {', '.join(absent)}, which the cohort does not have. "
             "Declare each under [columns]; `liverfat inspect` lists the variables."
         )
-    names = dict.fromkeys([*_GROUPS, *own, *REFERENCES, "fasting"])
+    names = dict.fromkeys([*_GROUPS, *own, *REFERENCES, *TRAITS, "fasting"])
     return [name for name in names if name in layout.variables]
 
 
@@ -103,6 +105,9 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
         columns[f"group:{name}"] = _group(measures, name, cuts.get(name))
     for name in (name for name in CHARACTERISTICS if name in present):
         columns[f"value:{name}"] = codes.encode(measures[name], minors)
+    for name in (name for name in TRAITS if name in present):
+        positions = np.fmax(measures[name], -1).astype(np.int8) | minors.astype(np.int8)
+        columns[f"trait:{name}"] = _category(Labels(positions, VARIABLES[name].levels))
     for start in range(0, len(present), _PACKED):
         names = present[start : start + _PACKED]
         columns[f"problems:{','.join(names)}"] = _packed(
@@ -119,6 +124,9 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
 def _facts(plan: Plan) -> dict[str, str]:
     """They are kept with the rows so that a report rebuilt later still says what was done."""
     facts = {"version": str(VERSION)}
+    facts |= {
+        f"{model.score_name}_cutoff": model.cutoff.words for model in plan.models if model.cutoff
+    }
     if plan.exclusions:
         facts["exclusions"] = json.dumps(plan.exclusions.definitions)
     if "fibrosis_grade" in plan.indices:

@@ -98,6 +98,7 @@ class State:
         outcomes = tuple(name for name in (*_bandings(), "imaging") if name in found)
         tables = [(group, *outcomes) for group in self.groups] or [outcomes]
         tables += [tuple(name for name in names if name in found) for names in _TOGETHER]
+        tables += [(name, *self.bandings) for name in found if name.startswith("trait:")]
         others = [name for name in found if name and not any(name in each for each in tables)]
         tables += [tuple(others[at : at + 3]) for at in range(0, len(others), 3)]  # Fewer passes.
         joined = {rest: _joined(found, rest) for rest in {key[1:] for key in tables}}

@@ -1,6 +1,7 @@
 """The commands that need no store."""
 
 import argparse
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -181,6 +182,10 @@ def summarise(args: Arguments) -> None:
     from liverfat import api
     from liverfat.pipeline import summarise as pipeline
 
+    if os.path.isfile(args.output):
+        raise InputError(
+            f"{args.output} is a file. Give -o a folder for the tables and the report."
+        )
     layout = api.lay_out(args.cohort, _settings(args))
     given = api.load_models(args.model or layout.settings.models)
     findings, used = pipeline.summarise(layout, given)
