@@ -149,7 +149,9 @@ def lay_out_training(kind: str, cohort: object, settings: Mapping[str, object]) 
 
 def train_on(kind: str, layout: Layout) -> Trained:
     with opened(layout) as people:
-        return registry.named(kind).train(people)
+        trained = registry.named(kind).train(people)
+    trained.findings.methods[:0] = layout.exclusions.methods
+    return trained
 
 
 def evaluate(
@@ -186,7 +188,7 @@ def evaluate_on(layout: Layout, models: dict[str, Model]) -> Findings:
     from liverfat.models import evaluation
 
     with opened(layout) as cohort:
-        return evaluation.evaluate(cohort, models)
+        return Findings(methods=layout.exclusions.methods) + evaluation.evaluate(cohort, models)
 
 
 def summarise(

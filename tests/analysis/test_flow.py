@@ -123,3 +123,9 @@ def test_the_number_read_does_not_show_the_few_men_whom_a_rule_excludes(people):
         return frames(found)["participant_flow"]
 
     pd.testing.assert_frame_equal(flow(8), flow(0))
+
+
+def test_the_diagram_does_not_show_a_few_who_were_scored(people):
+    table = people[:300].assign(ggt_u_l=[30.0] * 7 + [np.nan] * 293)
+    last = frames(summarised(table, exclude={"Obese": "bmi >= 35"}))["exclusions"].iloc[-1]
+    assert last["entering"] == last["left_out"] and pd.isna(last["remaining"])

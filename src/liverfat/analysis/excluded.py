@@ -36,7 +36,8 @@ def columns(verdicts: Verdicts | None) -> dict[str, pa.Array]:
 def is_included(rows: pa.RecordBatch) -> Mask:
     if COLUMN not in rows.schema.names:
         return np.ones(len(rows), bool)
-    return np.equal(arrays.to_numpy(rows[COLUMN].indices), 0)
+    kept: Mask = arrays.to_numpy(rows[COLUMN].indices) == 0
+    return kept
 
 
 def included(rows: pa.RecordBatch) -> pa.RecordBatch:

@@ -35,7 +35,7 @@ def participant_flow(state: State, flow: Mapping[str, int], control: Disclosure)
     if not any(step.rule for step in steps):
         return Findings([table])
     included, scored = control.total(inside["participants"]), inside["participants"].iloc[-1]
-    exclusions = _exclusions(steps, included, int(scored), control)
+    exclusions = _exclusions(steps, included, 0 if control.hides(scored) else int(scored), control)
     return Findings([table, exclusions], methods=[_method(exclusions)])
 
 

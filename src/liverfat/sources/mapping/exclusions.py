@@ -51,6 +51,12 @@ class Exclusions:
     def variables(self) -> list[str]:
         return [name for each in self.conditions.values() for name in each.variables]
 
+    @property
+    def methods(self) -> list[str]:
+        """What a report that has no participant flow says of the rules."""
+        listed = "; ".join(f"{name} ({text})" for name, text in self.definitions.items())
+        return [f"Participants were excluded by these rules: {listed}."] if self else []
+
     def __call__(self, people: Partition) -> Verdicts:
         first, unknown = np.full(len(people), -1, np.int8), np.zeros(len(people), np.int32)
         for number, (name, condition) in enumerate(self.conditions.items()):
