@@ -13,11 +13,13 @@ import pytest
 from distributed import Client, LocalCluster, Security
 from pipeline.biobank import FIRST_ID, Biobank, files_holding, people
 
+import liverfat
 from liverfat import storage
 from liverfat.core.errors import InputError
 from liverfat.core.faults import Fault, Unreachable, without_values
 from liverfat.core.settings import Cluster
 from liverfat.execution import runner
+from liverfat.reporting import export
 
 PATIENCE = 3
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -72,6 +74,18 @@ def test_two_worker_processes_give_the_same_release_as_threads(bank):
     # The note on tables that were carried forward holds a time.
     assert all(ours[name] == theirs[name] for name in ours if name.endswith(".csv"))
     assert files_holding(bank.store, FIRST_ID + 700) == []
+
+
+@pytest.mark.slow
+def test_worker_processes_summarise_as_threads_do(bank):
+    bank.extra = "partition_rows = 100\n[exclude]\nOut = 'bmi > 30 and sex == \"male\"'"
+    with local_cluster(2, processes=True) as cluster, Client(cluster) as client:
+        remote = {"cluster": {"address": cluster.scheduler_address}, "scratch": bank.root}
+        found = liverfat.summarise(bank.file, **remote)
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) >= len(
+            bank.tables
+        )
+    assert export.to_json(found) == export.to_json(liverfat.summarise(bank.file))
 
 
 @pytest.mark.slow
