@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from liverfat import storage
 from liverfat.core.fingerprint import fingerprint
+from liverfat.core.settings import Settings
 from liverfat.execution.tasks import Runner
 from liverfat.releases import changes, manifest, models, partitions
 from liverfat.releases.census import Census
@@ -117,8 +118,10 @@ def view_of(release: Manifest) -> str:
     """The fingerprint of all that shapes a release's tables, apart from its people's data."""
     shaping = [release.settings[name] for name in ("scores", "summaries", "ast_upper_limit")]
     # These count only where they are set, so that a view from before they existed stays the same.
-    newer = [release.settings.get(name, {}) for name in ("cutoffs", "exclude")]
-    shaping += [table for table in newer if any(table.values())]
+    defaults = msgspec.to_builtins(Settings())
+    for name in ("cutoffs", "exclude", "survey"):
+        if release.settings.get(name, defaults[name]) != defaults[name]:
+            shaping.append({name: release.settings[name]})
     used = [model.sha256 for model in release.method.models]
     return fingerprint(shaping, used, release.control, release.visits, release.simulated)
 
