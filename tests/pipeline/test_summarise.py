@@ -75,3 +75,10 @@ def test_it_does_not_import_prefect(bench):
     bench.write("a.parquet", people(50))
     code = "import liverfat, sys; liverfat.summarise('a.parquet'); print('prefect' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_report_among_the_inputs_is_not_read_as_input(bench):
+    people(100).to_pandas().to_csv(bench.folder / "people.csv", index=False)
+    for _ in range(2):
+        assert bench.run("summarise", ".", "-o", ".") == 0, bench.err
+        assert "Of 100 participants read" in bench.out

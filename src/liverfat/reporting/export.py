@@ -1,12 +1,9 @@
 """Findings as files. Only what `Disclosure` has passed is here to be written."""
 
-import csv
-import io
 import json
 import re
 from base64 import b64decode, b64encode
 from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -17,8 +14,9 @@ from liverfat import storage
 from liverfat.reporting import disclosure, text
 from liverfat.reporting.findings import Chart, Findings, Table, plain_rows
 from liverfat.scoring.scores_file import without_formulas
+from liverfat.sources import reports
+from liverfat.sources.reports import DICTIONARY, FINDINGS, PAGE
 
-DICTIONARY = "data_dictionary.csv"
 _MARKDOWN_ROWS = 20
 
 
@@ -44,10 +42,10 @@ def write(
         files[DICTIONARY] = to_csv(_dictionary(findings.tables, simulated))
     files |= findings.files
     if not tables_in:
-        files["findings.json"] = to_json(findings)
+        files[FINDINGS] = to_json(findings)
     prefix = f"{tables_in}/" if tables_in else ""
     page = render(findings, title=title, simulated=simulated, provenance=provenance, prefix=prefix)
-    files = {prefix + name: data for name, data in files.items()} | {"report.html": page.encode()}
+    files = {prefix + name: data for name, data in files.items()} | {PAGE: page.encode()}
     if tables_in:  # A release's folder is new, and nobody reads it until it is published.
         for name, data in files.items():
             storage.write_bytes(f"{folder}/{name}", data)
@@ -62,7 +60,7 @@ def _replace(folder: str, files: dict[str, bytes]) -> None:
             storage.write_bytes(f"{draft}/{name}", data)
         with storage.uninterrupted():
             # Tables of an earlier run would pass for this one's, and they may be participant-level.
-            for name in _listed(f"{folder}/{DICTIONARY}") - files.keys():
+            for name in reports.tables_in(folder) - files.keys():
                 storage.remove(f"{folder}/{name}")
             for name in files:
                 storage.link(f"{draft}/{name}", f"{folder}/{name}")
@@ -157,16 +155,6 @@ def _dictionary(tables: list[Table], simulated: bool) -> pd.DataFrame:
     ]
     header = ["file", "title", "column", "description", "disclosure_control", "rows_are", "data"]
     return pd.DataFrame(rows, columns=header)
-
-
-def _listed(dictionary: str) -> set[str]:
-    """The tables that an earlier export wrote to this folder, and their dictionary."""
-    with suppress(FileNotFoundError, UnicodeDecodeError, csv.Error):
-        rows = csv.DictReader(io.StringIO(storage.read_bytes(dictionary).decode(), newline=""))
-        names = {row.get("file") or "" for row in rows if "rows_are" in row}
-        tables = {name for name in names if re.fullmatch(r"[\w-]+\.csv", name)}
-        return tables | {DICTIONARY} if tables else set()
-    return set()
 
 
 def _tuples(plain: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from liverfat import storage
 from liverfat.core.errors import InputError
 from liverfat.core.settings import Settings
 from liverfat.core.variables import squash
-from liverfat.sources import files, notes
+from liverfat.sources import files, notes, reports
 from liverfat.sources.formats import open_source
 from liverfat.sources.formats.base import Source
 from liverfat.sources.mapping import profile
@@ -44,10 +44,13 @@ def _list(settings: Settings, id_names: Collection[str]) -> tuple[list[File], li
     tables: dict[str, File] = {}
     others: dict[str, File] = {}
     for pattern in map(storage.absolute, settings.inputs):
+        there = files.find(pattern)
+        reported = reports.among({file.url for file in there})
         stored = [
             file
-            for file in files.find(pattern)
-            if not _is_in_store(file, settings.store)
+            for file in there
+            if file.url not in reported
+            and not _is_in_store(file, settings.store)
             and not any(storage.is_within(file.url, each) for each in lists)
         ]
         found = files.unzipped(stored)
