@@ -24,7 +24,7 @@ _DIVISIONS = {
     "score_bands": (["score"], "participants"),
     "sld_class": (["source"], "participants"),
     "band_agreement": (["fli_band"], "participants"),
-    "prevalence_by_.*": (["definition"], "numerator"),
+    "(prevalence|fibrosis)_by_.*": (["definition"], "numerator"),
     "qus.*_grades": (["scale", "set"], "participants"),
     "accuracy_by_group": (["score", "variable"], "auroc"),
     "accuracy_by_band": (["score"], "mae"),
@@ -40,6 +40,7 @@ _OVERLAPS = {
     "qus_models": ([], "log_likelihood"),
     "qus_screening": ([], "p_value"),
 }
+_VERDICTS = ("verdict", "test", "reliability", "standardised_reliability")
 _TOTALS = {"all", "All", "mean"}
 
 
@@ -114,7 +115,7 @@ def _exact_shares(shown, exact, people):
 def _beside_the_truth(table, exact):
     """The exact rows, with `shown_NAME` for whether each cell is exported, and their `size`."""
     places = {"roc": ["cut"], "cut_points": ["cut"], "bland_altman": ["mean"]}.get(table.name, [])
-    keys = [name for name in _labels(table) if name not in ("verdict", "test")] + places
+    keys = [name for name in _labels(table) if name not in _VERDICTS] + places
     if not keys or not len(table.frame) or exact.frame.duplicated(keys).any():
         return pd.DataFrame()
     printed = table.frame.set_index(keys)

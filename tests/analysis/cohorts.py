@@ -19,9 +19,9 @@ def cohort_of(table, **settings):
     return table_cohort(table, convert(settings, Settings, "the test"))
 
 
-def described(cohort, models=()):
+def described(cohort, models=(), tally=None):
     """The summary rows, the scores and the flow."""
-    plan, tally = make_plan(cohort.layout, list(models)), Tally()
+    plan, tally = make_plan(cohort.layout, list(models)), tally or Tally()
     rows.wanted(cohort.layout)
     scored = [
         score_partition(batch, plan)
@@ -33,8 +33,9 @@ def described(cohort, models=()):
 
 
 def summary(cohort, control=EXACT, models=()):
-    found, _, flow = described(cohort, models)
-    return summarise(State.of(found), flow, control, models)
+    tally = Tally()
+    found, _, flow = described(cohort, models, tally)
+    return summarise(State.of(found) + State.of_outside(tally), flow, control, models)
 
 
 def frames(findings):

@@ -67,7 +67,8 @@ def test_the_report_prints_the_cut_offs_that_graded_stiffness(people):
     rows, _, flow = described(cohort_of(people, columns=FIBROSCAN))
     assert "8.2, 9.7 and 13.6 kPa" in " ".join(summarise(State.of(rows), flow, EXACT).methods)
     # Rows from before the method was recorded were all graded as shear-wave.
-    earlier = rows.drop_columns([name for name in rows.column_names if name.startswith("fact:")])
+    later = ("fact:", "level:")
+    earlier = rows.drop_columns([name for name in rows.column_names if name.startswith(later)])
     assert "5, 9 and 13 kPa" in " ".join(summarise(State.of(earlier), flow, EXACT).methods)
 
 

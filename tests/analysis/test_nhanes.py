@@ -18,7 +18,8 @@ QUARTILES = ["lower_quartile", "median", "upper_quartile"]
 
 @pytest.fixture(scope="module")
 def run(nhanes):
-    with open_cohort(survey(config.load([nhanes])), in_turn) as cohort:
+    unweighted = config.parse({"inputs": [str(nhanes)], "survey": {"enabled": False}}, "the test")
+    with open_cohort(survey(unweighted), in_turn) as cohort:
         rows, scores, flow = described(cohort)
     return frames(summarise(State.of(rows), flow, EXACT)), scores
 

@@ -61,15 +61,17 @@ def test_a_cohort_needs_no_sex_age_or_ethnicity():
 
 def test_an_ultrasound_study_needs_no_fli():
     columns = ["participant_id", "attenuation_db_cm_mhz", "backscatter", "pdff_percent"]
-    cohort = cohort_of(simulate.people(20_000).select(columns).drop_null().slice(0, 150))
-    rows, scores, flow = described(cohort, [qus.train(cohort, QusOptions(repeats=1)).model])
+    table = simulate.people(20_000).select(columns).drop_null().slice(0, 150)
+    model = qus.train(cohort_of(table), QusOptions(repeats=1)).model
+    rows, scores, flow = described(cohort_of(table), [model])
     found = summarise(State.of(rows), flow, EXACT)
     cases = (scores["qus_fat_percent"] >= 5).sum()
     assert ["Ultrasound fat ≥ 5%", cases] in rows_of(
         frames(found)["prevalence"], "definition", "numerator"
     )
-    assert f"5% or more in {cases} people" in found.answer[1]
     assert "FLI" not in " ".join(found.answer + found.methods)
+    unscanned = summary(cohort_of(table.drop_columns("pdff_percent")), models=[model])
+    assert f"5% or more in {cases} (" in unscanned.answer[0]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from liverfat.analysis import quartiles
+from liverfat.analysis.columns import UNKNOWN
 from liverfat.analysis.names import title_of, unit_of
-from liverfat.analysis.rows import CHARACTERISTICS, TRAITS, UNKNOWN
+from liverfat.analysis.rows import CHARACTERISTICS, TRAITS
 from liverfat.analysis.state import State
 from liverfat.reporting.disclosure import Disclosure
 from liverfat.reporting.findings import Table

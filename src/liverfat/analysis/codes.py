@@ -6,74 +6,99 @@ is set if anything was cut off ("round to odd"). So a code is within 1/512 of it
 """
 
 from collections.abc import Mapping
-from functools import reduce
-from itertools import starmap
-from operator import add
-from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
+from liverfat.core.compiled import compiled
 from liverfat.core.partition import Floats
 
 Codes = NDArray[np.int16]
 Counts = NDArray[np.int32]
 Words = NDArray[np.uint32]
+Bits = NDArray[np.int64]
 
 ABSENT = -1
-_CUT = 20 - 9  # Of the 20 bits of mantissa in a float's high word.
+_CUT = 52 - 9  # Of a float's 52 bits of mantissa.
 _SMALLEST = (1023 - 10) << 9  # The top of the float 2⁻¹⁰. It and all below it count as zero.
-_NAN = 0x7FF << 20
+_NOT_FINITE = 0x7FF << 52
+_WITHOUT_SIGN = 2**63 - 1
+_WORD = 2**32 - 1
 _ZERO = 1 << 14
+
+
+def _rows(first: Codes | Bits, *_: object) -> int:
+    return len(first)
 
 
 def encode(values: Floats, skip: Codes) -> Codes:
     """ABSENT for NaN, and wherever `skip` is ABSENT and not 0."""
-    high, low = _words(values)
-    size = (high & 0x7FFFFFFF).view(np.int32)
-    inexact = ((high << 32 - _CUT | low) != 0).astype(np.int32)
-    steps = np.minimum(np.maximum((size >> _CUT | inexact) - _SMALLEST, 0), _ZERO - 1)
-    code = np.where(high.view(np.int32) < 0, _ZERO - steps, _ZERO + steps)
-    return np.where(size >= _NAN, ABSENT, code).astype(np.int16) | skip
+    found = np.empty(len(values), np.int16)
+    _encode(values.view(np.int64), skip, found)
+    return found
+
+
+@compiled(_rows)
+def _encode(bits: Bits, skip: Codes, found: Codes) -> None:
+    for row in range(len(bits)):
+        size = bits[row] & _WITHOUT_SIGN
+        is_inexact = size & ((1 << _CUT) - 1) != 0
+        steps = min(max((size >> _CUT | is_inexact) - _SMALLEST, 0), _ZERO - 1)
+        code = _ZERO - steps if bits[row] < 0 else _ZERO + steps
+        found[row] = (ABSENT if size >= _NOT_FINITE else code) | skip[row]
 
 
 def decode(codes: NDArray[np.integer]) -> Floats:
     steps = codes.astype(np.int64) - _ZERO
-    sizes = ((np.abs(steps) + _SMALLEST) << (_CUT + 32)).view(np.float64)
+    sizes = ((np.abs(steps) + _SMALLEST) << _CUT).view(np.float64)
     return np.where(codes == ABSENT, np.nan, np.sign(steps) * sizes)
 
 
 def digest(variables: Mapping[str, Floats]) -> Words:
     """A hash of each person's variables, at single precision. NaN adds nothing."""
+    found = np.zeros(len(next(iter(variables.values()))), np.uint32)
+    for name, values in variables.items():
+        _mix(values.view(np.int64), crc32(name.encode()) | 1, found)
+    return found
 
-    def mixed(name: str, values: Floats) -> Words:
-        high, low = _words(values)
-        single = (high << 3) + ((low >> 28) + 1 >> 1)
-        salted = (single + (high >> 31) + 1) * (crc32(name.encode()) | 1)
-        return np.where(high & _NAN == _NAN, 0, salted ^ salted >> 15)
 
-    return reduce(add, starmap(mixed, variables.items()))
+@compiled(_rows)
+def _mix(bits: Bits, salt: int, found: Words) -> None:
+    for row in range(len(bits)):
+        rounded = ((bits[row] >> 28) + 1) >> 1  # To 23 bits of mantissa.
+        salted = ((rounded + (bits[row] < 0) + 1) * salt) & _WORD
+        mixed = 0 if bits[row] & _NOT_FINITE == _NOT_FINITE else salted ^ (salted >> 15)
+        found[row] = (found[row] + np.int64(mixed)) & _WORD
 
 
 def count_pairs(rows: Codes, first: int, columns: Codes, shape: tuple[int, int]) -> Counts:
     """How many pairs have each row, from `first` up, and each column. ABSENT rows are left out."""
     height, width = shape
     # Everything ABSENT falls in a spare row, which is cheaper than picking out the others.
-    places = np.where(rows == ABSENT, height, rows.astype(np.int32) - first) * width + columns
-    counts = np.bincount(places, minlength=(height + 1) * width).astype(np.int32)
-    return counts[:-width].reshape(shape)
+    counts = np.zeros((height + 1, width), np.int32)
+    _count_pairs(rows, first, columns, counts)
+    return counts[:height]
 
 
-def _words(values: Floats) -> tuple[Any, Any]:
-    """Each float's high and low halves."""
-    bits = values.view(np.uint64)
-    return (bits >> 32).astype(np.uint32), bits.astype(np.uint32)
+@compiled(_rows)
+def _count_pairs(rows: Codes, first: int, columns: Codes, counts: Counts) -> None:
+    spare = len(counts) - 1
+    for at in range(len(rows)):
+        row = spare if rows[at] == ABSENT else int(rows[at]) - first
+        counts[np.uint32(row), np.uint16(columns[at])] += 1  # Unsigned indices are not wrapped.
 
 
 def add_up(rows: Codes, amounts: NDArray[np.int32], size: int) -> NDArray[np.int64]:
     """For each of `size` codes, how many of its rows have an amount, and the sum of those."""
-    known = amounts != ABSENT
-    totals = np.zeros(size, np.int64)
-    np.add.at(totals, rows[known], amounts[known].astype(np.int64))
-    return np.column_stack([np.bincount(rows[known], minlength=size), totals])
+    totals = np.zeros((size, 2), np.int64)
+    _add_up(rows, amounts, totals)
+    return totals
+
+
+@compiled(_rows)
+def _add_up(rows: Codes, amounts: NDArray[np.int32], totals: NDArray[np.int64]) -> None:
+    for at in range(len(rows)):
+        if amounts[at] != ABSENT:
+            totals[rows[at], 0] += 1
+            totals[rows[at], 1] += amounts[at]

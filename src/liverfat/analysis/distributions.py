@@ -6,10 +6,12 @@ import pandas as pd
 
 from liverfat.analysis import quartiles
 from liverfat.analysis.characteristics import characteristics
+from liverfat.analysis.columns import UNKNOWN
 from liverfat.analysis.denominators import UNCLASSIFIED
 from liverfat.analysis.methods import stiffness_cuts
 from liverfat.analysis.names import title_of, unit_of
-from liverfat.analysis.rows import CHARACTERISTICS, UNKNOWN
+from liverfat.analysis.rows import CHARACTERISTICS
+from liverfat.analysis.shares import Figures, Shares
 from liverfat.analysis.state import State
 from liverfat.models.registry import KINDS
 from liverfat.reporting.disclosure import Disclosure
@@ -86,7 +88,7 @@ def _title(state: State, name: str) -> str:
 
 
 def _scores(state: State, control: Disclosure) -> Iterator[Table]:
-    names = [name for name in state.values if name not in CHARACTERISTICS]
+    names = [name for name in state.values if name not in (*CHARACTERISTICS, "years_to_scan")]
     rows = [
         (name, _title(state, name), state.among(name), *quartiles.of(state, control, name))
         for name in names
@@ -137,8 +139,14 @@ def without_shares(state: State, control: Disclosure) -> list[str]:
 
 
 def _categories(state: State, control: Disclosure) -> Iterator[Table]:
+    shares = Shares(state, control)
+
+    def figures(name: str, label: str) -> Figures:
+        found = shares.of_class(name, [label])[""]
+        return found.without_interval() if name in (kind.band for kind in KINDS) else found
+
     rows = [
-        (name, _title(state, name), label, state.count(name)[label,], state.among(name))
+        (name, _title(state, name), label, figures(name, label), state.among(name))
         for name in _banded(state)
         if _has_enough(state, control, name)
         for label in state.labels[name][1:]
@@ -155,25 +163,28 @@ def _categories(state: State, control: Disclosure) -> Iterator[Table]:
         joined = scores.agg({"cell": "; ".join, "among": "first"})
         return joined.set_axis(["Score", "Participants in each band", "Among"], axis="columns")
 
+    frame = pd.DataFrame(rows, columns=["score", "title", "band", "figures", "among"])
+    frame["participants"] = [each.numerator for each in frame["figures"]]
+    weighted = "Percentages are weighted, and counts are not." if state.weighted else ""
     yield control.table(
         "score_bands",
         "Bands and grades",
         "distributions",
-        pd.DataFrame(rows, columns=["score", "title", "band", "participants", "among"]),
+        frame,
         {
             "score": "The column in the scores table",
             "title": "Its name",
             "band": "The band or grade; `unclassified` turns on an ethnicity that is not known",
             "participants": "Participants in it",
-            "percent": "As a percentage of all who are counted for this score",
         }
+        | shares.columns
         | _AMONG,
         counts=["participants"],
         wholes=["score"],
         fixed_rows=True,
-        derive=percent_of_whole,
+        derive=lambda safe: shares.shown(safe["figures"], safe["participants"], safe["whole"]),
         view=view,
-        note=stiffness_cuts(state),
+        note=f"{weighted} {stiffness_cuts(state)}".strip(),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from liverfat.analysis.prevalence import Prevalence
 from liverfat.analysis.state import State
 from liverfat.indices.logic import STIFFNESS_GRADES
 from liverfat.indices.registry import INDICES
@@ -21,6 +22,26 @@ _STIFFNESS_METHODS = {
     "fibroscan": "FibroScan (Eddowes 2019)",
     "shear-wave": "two-dimensional shear-wave elastography",
 }
+_ESTIMATED = (
+    "The prevalence of steatosis was estimated by augmented inverse probability weighting (Robins "
+    "1994): steatosis was predicted in all adults by linear regression on {traits}, leaving out "
+    "each person's own scan, and corrected by the errors of those scanned, weighted by the inverse "
+    "of their chance of a scan from a logistic regression on the same terms."
+)
+_PREDICTED = (
+    "The mean of the model's calibrated probabilities is given as a prediction, with no interval."
+)
+_UNWEIGHTED = "Prevalences describe the sample, unweighted, with 95% Wilson score intervals."
+_WEIGHTED = (
+    "Prevalences were weighted by the survey's design, each by the weight of the smallest "
+    "subsample that it needs, with subgroups as domains of the whole design. They have "
+    "linearised standard errors and 95% Korn–Graubard intervals (Korn 1998), were judged by NCHS's "
+    "presentation standards (Parker 2017), and were standardised to the United States population "
+    "of 2000 at ages 20 to 39, 40 to 59, and 60 and over."
+)
+_ROBINS = "Robins JM, Rotnitzky A, Zhao LP. J Am Stat Assoc 1994;89:846-866."
+_KORN = "Korn EL, Graubard BI. Survey Methodology 1998;24:193-201."
+_PARKER = "Parker JD, et al. Vital Health Stat 2 2017;175:1-22."
 _EDDOWES = "Eddowes PJ, et al. Gastroenterology 2019;156:1717-1730."
 
 
@@ -37,8 +58,9 @@ def stiffness_cuts(state: State) -> str:
     )
 
 
-def methods(state: State, models: Sequence[str]) -> Findings:
+def methods(prevalence: Prevalence, models: Sequence[str]) -> Findings:
     """`models` describes each model that the run used."""
+    state = prevalence.shares.state
     kinds = [kind for kind in KINDS if kind.band in state.labels]
     indices = [each for name, each in INDICES.items() if name in (*state.values, *state.labels)]
     sentences = [
@@ -46,6 +68,7 @@ def methods(state: State, models: Sequence[str]) -> Findings:
         *(kind.method for kind in kinds),
         _SLD_CLASS if "sld_class" in state.labels else "",
         stiffness_cuts(state),
+        state.fact("cycles") or "",
         *models,
     ]
     if "pregnant" in state.problems():
@@ -53,11 +76,19 @@ def methods(state: State, models: Sequence[str]) -> Findings:
     if others := [each for each in indices if each.name in state.values and each.name != "fli"]:
         listed = ", ".join(f"{index.title} ({index.source})" for index in others)
         sentences.append(f"These indices were calculated as published: {listed}.")
-    sentences.append(
-        "Prevalences describe the sample, unweighted, with 95% Wilson score intervals. Medians and "
-        "quartiles were read from histograms, to within 0.25%."
-    )
+    if measured := prevalence.meanings["measured"]:
+        sentences.append(f"On a scan, steatosis was defined as {measured}.")
+    if prevalence.estimator:
+        sentences.append(_ESTIMATED.format(traits=prevalence.estimator.traits))
+    if state.risk()[0]:
+        sentences.append(_PREDICTED)
+    sentences.append(_WEIGHTED if state.weighted else _UNWEIGHTED)
+    sentences.append("Medians and quartiles are unweighted, and are exact to within 0.25%.")
     cited = [each.citation for each in indices] + [kind.citation for kind in kinds]
+    if prevalence.estimator:
+        cited.append(_ROBINS)
+    if state.weighted:
+        cited += [_KORN, _PARKER]
     if state.fact("stiffness_method") == "fibroscan":
         cited.append(_EDDOWES)
     return Findings(methods=list(filter(None, sentences)), citations=list(filter(None, cited)))

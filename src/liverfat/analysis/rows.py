@@ -9,6 +9,8 @@ release's summaries without some people, and lining up two releases' rows compar
 | `status` | `scored`, or why the person lacks the run's main score |
 | `fli_band`, `sld_class`, ... | each category, for those in its shares; `imaging`; `fasted` |
 | `risk` | `steatosis_probability` in billionths, so that sums are exact; -1 for none |
+| `level:cap`, `level:stiffness` | the highest cut-off that the person reaches |
+| `estimated`, `predictor:NAME`, `design:NAME`, `weight:A,B,...` | see `design` |
 | `group:NAME` | the person's label in a grouping |
 | `trait:NAME` | sex, ethnicity or diabetes, for the characteristics; none for minors |
 | `value:NAME` | a score or an input, for `codes.decode`; none for minors |
@@ -29,14 +31,24 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from liverfat.analysis import codes, denominators, excluded
+from liverfat.analysis import codes, denominators, design, excluded
 from liverfat.analysis.codes import Codes
+from liverfat.analysis.columns import (
+    CAP_LEVEL,
+    ESTIMATED,
+    RISK,
+    RISK_SCALE,
+    STIFFNESS_LEVEL,
+    UNKNOWN,
+    USUAL_GROUPS,
+)
 from liverfat.core import arrays
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Bytes, Labels, Problem
-from liverfat.core.variables import ADULT_AGE, REFERENCES, VARIABLES
+from liverfat.core.variables import ADULT_AGE, CYCLE, REFERENCES, VARIABLES
 from liverfat.indices.criteria import FASTED_HOURS
-from liverfat.indices.logic import Bands, Truth, labelled
+from liverfat.indices.cutoffs import USUAL_CUTOFFS
+from liverfat.indices.logic import STIFFNESS_GRADES, Bands, Truth
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import QUALIFIERS, inputs_of
 from liverfat.models.registry import KINDS
@@ -44,11 +56,9 @@ from liverfat.scoring.plan import Plan
 from liverfat.scoring.scored import Scored
 from liverfat.sources.layout import Layout
 
-VERSION = 4  # Raise it when the rows or the state change, so that stored ones are not reused.
-UNKNOWN = "(not known)"
+VERSION = 5  # Raise it when the rows or the state change, so that stored ones are not reused.
 SCORED = "scored"
 MINOR = f"under {ADULT_AGE}"
-RISK_SCALE = 10**9
 PROBLEMS = len(Problem)
 _PACKED = 15 // (PROBLEMS - 1).bit_length()  # So many digits fit in a code.
 
@@ -60,7 +70,8 @@ CHARACTERISTICS = (
 # fmt: on
 TRAITS = ("sex", "ethnicity", "diabetes")
 _CUTS = {"age": (ADULT_AGE, 30, 40, 50, 60, 70), "bmi": (18.5, 25, 30, 35, 40)}
-_GROUPS = ("sex", "age", "bmi", "ethnicity")
+_USUAL_CAP_CUTS = (248, 274, 285, 302)
+_ALSO_READ = ("fasting", "pregnant", "stiffness", "years_to_scan")
 _FASTED = Bands(("no", "yes"), reach=(FASTED_HOURS,))
 _texts = cache(arrays.texts)
 
@@ -73,7 +84,8 @@ def wanted(layout: Layout) -> list[str]:
             f"[summaries] names {', '.join(absent)}, which the cohort does not have. "
             "Declare each under [columns]; `liverfat inspect` lists the variables."
         )
-    names = dict.fromkeys([*_GROUPS, *own, *REFERENCES, *TRAITS, "fasting"])
+    in_design = layout.design.variables if layout.design else ()
+    names = dict.fromkeys([*USUAL_GROUPS, *own, *REFERENCES, *TRAITS, *_ALSO_READ, *in_design])
     return [name for name in names if name in layout.variables]
 
 
@@ -91,17 +103,27 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
         elif not name.endswith(("_low", "_high")):
             columns[f"value:{name}"] = codes.encode(score, minors)
     if isinstance(risk := scored.columns.get("steatosis_probability"), np.ndarray):
-        columns["risk"] = np.fmax(risk * RISK_SCALE + 0.5, codes.ABSENT).astype(np.int32)
+        columns[RISK] = np.fmax(risk * RISK_SCALE + 0.5, codes.ABSENT).astype(np.int32)
     for kind in KINDS:
         if kind.bands and isinstance(estimate := scored.columns.get(kind.score), np.ndarray):
             columns[kind.band] = _category(kind.bands(estimate))
     if set(REFERENCES) & set(present):
         columns["imaging"] = _category(measures.result("imaged_steatosis").unless(minors != 0))
+        columns |= design.traits(scored)
+        if "years_to_scan" in people.values:
+            is_scanned = measures.result("imaged_steatosis").known
+            years = np.where(is_scanned, measures["years_to_scan"], np.nan)
+            columns["value:years_to_scan"] = codes.encode(years, minors)
+    levels = _levels(plan, present)
+    columns |= {name: _level(measures, name, cuts) for name, cuts in levels.items()}
+    outcomes = [name for name, column in columns.items() if _is_outcome(name, column)]
+    columns |= design.survey_columns(scored, layout, outcomes)
     if "fasting" in present:
         columns["fasted"] = _category(_FASTED(measures["fasting"]))
 
     cuts = _CUTS | layout.settings.summaries.cuts
-    for name in dict.fromkeys([*(g for g in _GROUPS if g in present), *_own_groups(layout)]):
+    usual = [name for name in USUAL_GROUPS if name in present]
+    for name in dict.fromkeys([*usual, *_own_groups(layout)]):
         columns[f"group:{name}"] = _group(measures, name, cuts.get(name))
     for name in (name for name in CHARACTERISTICS if name in present):
         columns[f"value:{name}"] = codes.encode(measures[name], minors)
@@ -113,7 +135,8 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
         columns[f"problems:{','.join(names)}"] = _packed(
             list(map(people.problems_of, names)), minors
         )
-    for name, fact in _facts(plan).items():
+    facts = _facts(plan, layout) | {name: f"{reach[0]:g}" for name, reach in levels.items()}
+    for name, fact in facts.items():
         columns[f"fact:{name}"] = _dictionary(np.ones(len(people), np.int8), (UNKNOWN, fact))
     columns |= excluded.columns(scored.verdicts)
     for name, column in columns.items():
@@ -121,7 +144,34 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
-def _facts(plan: Plan) -> dict[str, str]:
+def _is_outcome(name: str, column: object) -> bool:
+    """Whether a survey's weights apply to a column's shares."""
+    is_class = isinstance(column, pa.DictionaryArray) and name not in ("status", "sld_source")
+    return is_class or name in (RISK, ESTIMATED)
+
+
+def _levels(plan: Plan, present: list[str]) -> dict[str, list[float]]:
+    """The cut-offs at which CAP and stiffness are counted, with the run's own first."""
+    levels = {}
+    if "cap" in present:
+        levels[CAP_LEVEL] = [plan.cutoff("cap").value, *_USUAL_CAP_CUTS]
+    stated, method = plan.constants["stiffness_cutoff"], plan.constants["stiffness_method"]
+    cuts = [float(stated)] if stated else []
+    if "fibrosis_grade" in plan.indices:
+        cuts += STIFFNESS_GRADES[str(method)].reach
+    if "stiffness" in present and cuts:
+        levels[STIFFNESS_LEVEL] = cuts
+    return levels
+
+
+def _level(measures: Measures, column: str, cuts: list[float]) -> pa.DictionaryArray:
+    reach = tuple(sorted(set(cuts)))
+    bands = Bands(("lower", *(f"{cut:g}" for cut in reach)), reach)
+    values = measures[column.removeprefix("level:")]
+    return _category(bands(np.where(measures.minors, np.nan, values)))
+
+
+def _facts(plan: Plan, layout: Layout) -> dict[str, str]:
     """They are kept with the rows so that a report rebuilt later still says what was done."""
     facts = {"version": str(VERSION)}
     facts |= {
@@ -129,18 +179,22 @@ def _facts(plan: Plan) -> dict[str, str]:
     }
     if plan.exclusions:
         facts["exclusions"] = json.dumps(plan.exclusions.definitions)
+    facts |= {f"{measure}_cutoff": plan.cutoff(measure).words for measure in USUAL_CUTOFFS}
+    if layout.cycles.notes:
+        facts["cycles"] = " ".join(layout.cycles.notes)
     if "fibrosis_grade" in plan.indices:
         facts["stiffness_method"] = str(plan.constants["stiffness_method"])
     return facts | {f"{name}_triglycerides": "panel" for name in plan.on_panel}
 
 
 def _own_groups(layout: Layout) -> list[str]:
-    return [*layout.settings.summaries.by, *layout.settings.summaries.cuts]
+    cycle = [CYCLE] if len(layout.cycles.names) > 1 else []
+    return [*cycle, *layout.settings.summaries.by, *layout.settings.summaries.cuts]
 
 
 def _category(column: Labels | Truth) -> pa.DictionaryArray:
     if isinstance(column, Truth):
-        column = labelled({"no": column.no, "yes": column.yes})
+        return _dictionary(column.known.view(np.int8) + column.yes, (UNKNOWN, "no", "yes"))
     return _dictionary(column.codes + 1, (UNKNOWN, *column.names))
 
 

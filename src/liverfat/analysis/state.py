@@ -1,4 +1,4 @@
-"""What summaries are made from: whole-number counts that add up over partitions in any order.
+"""What summaries are made from: counts and sums that add up over partitions in any order.
 
 A state is exact, so it is as private as the scores. To measure drift, compare two states'
 `distribution`, `quantiles` and `problems`, and export the result through `Disclosure`.
@@ -17,11 +17,14 @@ from numpy.typing import NDArray
 
 from liverfat.analysis import codes, denominators, excluded
 from liverfat.analysis.codes import Codes
-from liverfat.analysis.rows import CHARACTERISTICS, PROBLEMS, RISK_SCALE, UNKNOWN
+from liverfat.analysis.columns import AGE_BAND, RISK, RISK_SCALE, STIFFNESS_LEVEL, UNKNOWN
+from liverfat.analysis.rows import CHARACTERISTICS, PROBLEMS
+from liverfat.analysis.sums import Sums
 from liverfat.core.arrays import to_numpy
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Problem
 from liverfat.models.registry import KINDS
+from liverfat.sources.mapping.tally import Tally
 
 MOST_LABELS = 500
 _TOGETHER = (("status", "group:sex", "fasted"), ("sld_class", "sld_source"))
@@ -62,17 +65,20 @@ class State:
     # For some columns and a label of the first, the people at each combination of the others'.
     cells: dict[Key, _Cells] = field(default_factory=dict)
     histograms: dict[str, Histogram] = field(default_factory=dict)
+    sums: Sums = field(default_factory=Sums)
 
     @classmethod
     def of(cls, rows: pa.RecordBatch | pa.Table) -> "State":
         """The state of some rows. Fewer and larger calls are cheaper."""
         if isinstance(rows, pa.Table):
             return sum(map(cls.of, rows.combine_chunks().to_batches()), cls())
+        design = Sums.of_design(rows)  # A survey's variance counts the PSUs of the excluded too.
         rows = excluded.included(rows)
         if not len(rows):  # Arrow may have dropped their dictionaries.
-            return cls()
+            return cls(sums=design)
         columns = dict(zip(rows.schema.names, rows.columns, strict=True))
-        state, found = cls(), {"": (np.zeros(len(rows), np.int16), [""])}
+        state = cls(sums=design + Sums.of(rows, (*_by_group(), RISK)))
+        found = {"": (np.zeros(len(rows), np.int16), [""])}
         for name, column in columns.items():
             fixed = pa.types.is_dictionary(column.type)
             if name.startswith("fact:"):
@@ -94,8 +100,13 @@ class State:
                 state.histograms[name] = Histogram.of(to_numpy(column), *bands)
         return state
 
+    @classmethod
+    def of_outside(cls, tally: Tally) -> "State":
+        """Those outside the sub-cohort, who count only in a survey's design."""
+        return cls(sums=Sums.of_places(tally.outside))
+
     def _count_categories(self, found: dict[str, _Category]) -> None:
-        outcomes = tuple(name for name in (*_bandings(), "imaging") if name in found)
+        outcomes = tuple(name for name in _by_group() if name in found)
         tables = [(group, *outcomes) for group in self.groups] or [outcomes]
         tables += [tuple(name for name in names if name in found) for names in _TOGETHER]
         tables += [(name, *self.bandings) for name in found if name.startswith("trait:")]
@@ -114,7 +125,7 @@ class State:
             _check_labels(key[0], len(cells[key].keys() - {UNKNOWN}))
         for name in self.histograms.keys() & other.histograms.keys():
             histograms[name] = self.histograms[name].plus(other.histograms[name])
-        return State(self.labels | other.labels, cells, histograms)
+        return State(self.labels | other.labels, cells, histograms, self.sums + other.sums)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, State) and self.to_bytes() == other.to_bytes()
@@ -128,22 +139,27 @@ class State:
             (key, first, counts.shape[1], counts.astype("<i4").tobytes())
             for key, (first, counts) in self.histograms.items()
         ]
-        parts = self.labels, cells, histograms
-        data: bytes = pa.compress(packed := msgspec.msgpack.encode(parts), "zstd", asbytes=True)
+        encoded = _Encoded(self.labels, cells, histograms, self.sums.encode())
+        packed = msgspec.msgpack.encode(encoded)
+        data: bytes = pa.compress(packed, "zstd", asbytes=True)
         return len(packed).to_bytes(8) + data
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "State":
         packed = pa.decompress(data[8:], int.from_bytes(data[:8]), "zstd", asbytes=True)
-        labels, cells, histograms = msgspec.msgpack.decode(packed, type=_Encoded)
-        return cls(
-            labels,
-            {key: {label: np.array(row) for label, row in rows.items()} for key, rows in cells},
-            {
-                key: Histogram(first, np.frombuffer(counts, "<i4").reshape(-1, width))
-                for key, first, width, counts in histograms
-            },
-        )
+        stored = msgspec.msgpack.decode(packed, type=_Encoded)
+        cells = {
+            key: {label: np.array(row) for label, row in rows.items()} for key, rows in stored.cells
+        }
+        histograms = {
+            key: Histogram(first, np.frombuffer(counts, "<i4").reshape(-1, width))
+            for key, first, width, counts in stored.histograms
+        }
+        return cls(stored.labels, cells, histograms, Sums.decode(stored.sums))
+
+    @property
+    def weighted(self) -> bool:
+        return any(AGE_BAND in key for key in self.sums.tables)
 
     @property
     def groups(self) -> list[str]:
@@ -231,13 +247,20 @@ class State:
         return found
 
 
-_Encoded = tuple[
-    dict[str, list[str]], list[tuple[Key, dict[str, list[int]]]], list[tuple[str, int, int, bytes]]
-]
+class _Encoded(msgspec.Struct, array_like=True):
+    labels: dict[str, list[str]]
+    cells: list[tuple[Key, dict[str, list[int]]]]
+    histograms: list[tuple[str, int, int, bytes]]
+    sums: list[tuple[Key, bytes]] = []  # Rows before version 5 gave none.
+
+
+def _by_group() -> Key:
+    """The outcomes whose shares are given in each group."""
+    return (*_bandings(), "imaging", STIFFNESS_LEVEL)
 
 
 def _bandings() -> list[str]:
-    """Characteristics are given by the first two of these that a run has, and prevalence by all."""
+    """Characteristics are given by the first two of these that a run has."""
     return ["fli_band", *(kind.band for kind in KINDS)]
 
 
@@ -252,11 +275,15 @@ def _category(name: str, column: pa.Array) -> _Category:
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode(null_encoding="encode")
         _check_labels(name, len(column.dictionary) - column.dictionary.null_count)
-    labels = [
-        UNKNOWN if label is None else f"{label:.15g}" if isinstance(label, float) else label
-        for label in column.dictionary.to_pylist()
-    ]
+    labels = [label_of(value) for value in column.dictionary.to_pylist()]
     return to_numpy(column.indices).astype(np.int16), labels
+
+
+def label_of(value: str | float | None) -> str:
+    """What a value in one of the user's own groups is called."""
+    if value is None:
+        return UNKNOWN
+    return value if isinstance(value, str) else f"{value:.15g}"
 
 
 def _check_labels(name: str, labels: int) -> None:

@@ -45,12 +45,13 @@ class Trainer(Protocol[GivenOptions]):
 class Definition:
     """A way to count steatosis: the people whose label in `column` is one of `positive`.
 
-    One with a `sentence` is told in the report's opening, where `caption` follows its share.
+    One with a `sentence` can open the report, where `caption` follows its share.
     """
 
     title: str
     column: str
     positive: tuple[str, ...] = ()
+    cut_off: str = ""  # In words, unless the title states it.
     caption: str = ""
     sentence: str = ""
 
@@ -78,7 +79,6 @@ class Kind(Generic[Fitted, Options]):
     band_title: str
     bands: Bands | None = None  # Summaries apply these if the model's scores come with no band.
     definitions: tuple[Definition, ...] = ()
-    steatosis: Callable[[Fitted], str] | None = None  # What a model's probability is the chance of.
     method: str
     citation: str = ""
 

@@ -79,4 +79,5 @@ def _count_partition(plan: Plan, layout: Layout, reader: PartitionReader) -> _Co
         state += State.of(summary_rows)
         participants += len(summary_rows)
         with_a_score += int(scored.scored.sum())
+    state += State.of_outside(tally)
     return _Counted(state.to_bytes(), tally, participants, with_a_score)

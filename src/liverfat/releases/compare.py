@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from liverfat.analysis import excluded
-from liverfat.analysis.rows import UNKNOWN
+from liverfat.analysis.columns import UNKNOWN
 from liverfat.core import arrays
 from liverfat.core.partition import Mask
 from liverfat.core.variables import ID

@@ -39,12 +39,14 @@ def _copy_without(listed: pa.Array, main: str, job: _Copy) -> Note:
     source.verify(partition)  # New checksums must not vouch for old damage.
     scores, rows = as_batch(source.read_scores()), as_batch(source.read_rows())
     gone = is_listed(scores[ID], listed)
-    flow = Counter(source.read_note(partition.key).tally.flow)
+    tally = source.read_note(partition.key).tally
+    flow = Counter(tally.flow)
     flow += excluded.by_sex("withdrawn", rows, gone)
     flow -= excluded.flow(rows.filter(gone))
     batch = ScoredBatch(scores.filter(~gone), rows.filter(~gone))
-    # Only the flow is kept, since the rest of the tally still counts these people's values.
-    return partitions.write(target, partition.key, main, [batch], Tally(flow=dict(flow)))
+    # The rest of the tally is dropped, since it still counts these people's values.
+    kept = Tally(flow=dict(flow), outside=tally.outside)
+    return partitions.write(target, partition.key, main, [batch], kept)
 
 
 def replacements(

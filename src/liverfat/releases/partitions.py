@@ -158,6 +158,7 @@ def write(
             have.update({name: len(scores) - scores[name].null_count for name in scores_in(scores)})
             participants += len(scores)
             scored += len(scores) - scores[main].null_count
+    state += State.of_outside(tally)
     partition = StoredPartition(
         key=key,
         participants=participants,

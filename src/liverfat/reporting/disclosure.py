@@ -3,7 +3,7 @@
 "Few" means `hide_up_to` people or fewer, and includes nobody: if a zero were shown, each blank
 would say that somebody is there.
 
-1. A count of few is blank, and any other is rounded to the nearest five.
+1. A count of few is blank, and any other is rounded to the nearest five, as are weighted shares.
 2. A value, such as a median or the edge of a bin, needs more than few people on each side.
 3. Findings about few people have no table, and do not print how the people were chosen.
 4. A part is blank if taking it from its whole would leave few.
@@ -83,6 +83,23 @@ class Disclosure(DisclosureSettings, frozen=True):
         """The exact sum of some parts, less the hidden ones if a reader would find them few."""
         unseen = parts[parts.map(self.hides).astype(bool)].sum()
         return int(parts.sum() - (unseen if self.hides(unseen) else 0))
+
+    def shares(self, exact: Floats, people: Floats) -> Floats:
+        """Weighted shares, no finer than a rounded count of so many people. NaN if those are."""
+        if not self.enabled:
+            return np.where(np.isnan(people), np.nan, exact)
+        least = ROUND_TO / people
+        digit = 10.0 ** np.floor(np.log10(least))
+        step = np.ceil(least / digit - 1e-9) * digit
+        rounded: Floats = np.minimum(np.round(np.round(exact / step) * step, 12), 1)
+        return rounded
+
+    def statistics(self, exact: ArrayLike) -> Floats:
+        """Numbers that a `derive` works from, with too few digits to give a count back."""
+        values = np.asarray(exact, np.float64)
+        if not self.enabled:
+            return values
+        return np.array([float(f"{each:.{STATISTIC_DIGITS}g}") for each in values])
 
     # Rule 2: values.
 

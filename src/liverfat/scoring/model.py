@@ -102,6 +102,11 @@ class Model(Record, kw_only=True, tag_field="kind", dict=True):
         return tuple(feature.name for feature in self.features)
 
     @property
+    def required(self) -> tuple[str, ...]:
+        """Those of `needs` without which a person has no score."""
+        return self.needs
+
+    @property
     def inputs(self) -> tuple[str, ...]:
         """The variables behind `needs`."""
         return tuple(dict.fromkeys(each for name in self.needs for each in inputs_of(name)))

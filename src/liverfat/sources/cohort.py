@@ -15,6 +15,7 @@ from liverfat.core.errors import InputError
 from liverfat.core.fingerprint import fingerprint
 from liverfat.core.partition import Partition
 from liverfat.core.settings import Cluster, Settings
+from liverfat.core.variables import SURVEY_WEIGHT
 from liverfat.execution.tasks import Result, Runner, in_turn
 from liverfat.indices.measures import Measures
 from liverfat.indices.registry import inputs_of
@@ -90,7 +91,10 @@ class PartitionReader:
         if kept.all():
             return people
         tally.count("withdrawn", sex[gone])
-        tally.count("outside", sex[~(inside | gone)])
+        outside = ~(inside | gone)
+        tally.count("outside", sex[outside])
+        if self.design and SURVEY_WEIGHT in self.variables:
+            tally.count_outside(people.take(outside), self.design.units)
         return people.take(kept)
 
 

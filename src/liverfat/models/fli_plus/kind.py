@@ -38,9 +38,7 @@ FLI_PLUS = Kind(
         Definition("FLI+ ≥ 30", "fli_plus_band", ("elevated", "severe")),
         Definition("FLI+ ≥ 60", "fli_plus_band", ("severe",)),
     ),
-    steatosis=lambda model: model.cutoff.words,
-    method="Liver fat was predicted with FLI+ (Asaturyan 2022), and the prevalence of steatosis "
-    "was estimated as the mean of its calibrated probabilities.",
+    method="Liver fat was predicted with FLI+ (Asaturyan 2022).",
     citation="Asaturyan HA, et al. Improving the accuracy of fatty liver index to reflect liver "
     "fat content with predictive regression modelling. PLOS ONE, 2022.",
 )

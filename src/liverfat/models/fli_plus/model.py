@@ -146,6 +146,10 @@ class FliPlusModel(Model, kw_only=True, tag="fli-plus"):
     def needs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(["fli", *(feature.name for feature in self.features)]))
 
+    @property
+    def required(self) -> tuple[str, ...]:
+        return ("fli",)
+
     def columns(self, measures: Measures) -> list[Floats]:
         return [measures[feature.name] for feature in self.features]
 

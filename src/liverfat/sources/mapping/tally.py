@@ -1,12 +1,13 @@
 """What reading counts as it goes: who was read, and whether each column fits its unit."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from liverfat.core.errors import InputError
-from liverfat.core.partition import Floats, Mask
+from liverfat.core.partition import Floats, Mask, Partition
 from liverfat.core.variables import Unit, Variable
 
 _FEWEST = 3  # Fewer values than this say nothing about a unit.
@@ -36,13 +37,17 @@ class Tally(msgspec.Struct):
     flow: dict[str, int] = {}
     # For each "FIELD: COLUMN OF A FILE", how many values lay in batches with each verdict.
     units: dict[str, dict[str, int]] = {}
+    # In a survey, how many of those outside the sub-cohort each stratum and PSU has, named in JSON.
+    outside: dict[str, int] = {}
 
     def __add__(self, other: "Tally") -> "Tally":
         merged = {
             column: _added(self.units.get(column, {}), verdicts)
             for column, verdicts in other.units.items()
         }
-        return Tally(_added(self.flow, other.flow), self.units | merged)
+        return Tally(
+            _added(self.flow, other.flow), self.units | merged, _added(self.outside, other.outside)
+        )
 
     def count(self, step: str, sex: Floats) -> None:
         women, men = int(np.count_nonzero(sex == 0)), int(np.count_nonzero(sex == 1))
@@ -51,6 +56,17 @@ class Tally(msgspec.Struct):
 
     def add(self, flow: dict[str, int]) -> None:
         self.flow = _added(self.flow, flow)
+
+    def count_outside(self, people: Partition, units: Sequence[str]) -> None:
+        """A sub-cohort's variance depends on the whole design, and not only on its own PSUs."""
+        labels = [
+            people.texts[name].to_pylist() if name in people.texts else people.values[name].tolist()
+            for name in units
+        ]
+        places = zip(*labels, strict=True) if units else [()] * len(people)
+        named = (dict(zip(units, place, strict=True)) for place in places)
+        counts = Counter(msgspec.json.encode(place).decode() for place in named)
+        self.outside = _added(self.outside, counts)
 
     def weigh(self, column: str, variable: Variable, unit: Unit, raw: Floats, known: Mask) -> None:
         """Judge a batch of a column by its median."""

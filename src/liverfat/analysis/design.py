@@ -1,0 +1,69 @@
+"""The columns of summary rows that weighted and corrected shares need."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from liverfat.analysis import columns as named
+from liverfat.core import arrays
+from liverfat.indices.logic import Bands
+from liverfat.indices.registry import INDICES, inputs_of
+from liverfat.models import registry
+from liverfat.scoring.plan import Plan
+from liverfat.scoring.scored import Scored
+from liverfat.sources.layout import Layout
+
+_TRAIT_CUTS = {
+    "age": (30, 40, 45, 50, 55, 60, 65, 70),
+    "bmi": (20, 22.5, 25, 27.5, 30, 32.5, 35, 40),
+    "fli": (5, 10, 20, 30, 45, 60, 75, 90),
+    "diabetes": (1,),
+}
+
+
+def traits(scored: Scored) -> dict[str, pa.Array]:
+    """Whom `Estimated` is about, and each person's band of each trait: -1 if it is not known."""
+    measures = scored.measures
+    columns = {named.ESTIMATED: arrays.to_arrow(~(measures.minors | measures.pregnant))}
+    for name, cuts in _TRAIT_CUTS.items():
+        if name in ("age", *measures.people.values, *scored.plan.indices):
+            bands = Bands((), reach=cuts)(measures[name])
+            columns[f"predictor:{name}"] = arrays.to_arrow(bands.codes)
+    return columns
+
+
+def survey_columns(
+    scored: Scored, layout: Layout, outcomes: Collection[str]
+) -> dict[str, pa.Array]:
+    """Each person's stratum, PSU and age band, and the weight that each outcome takes."""
+    design, measures = layout.design, scored.measures
+    if design is None:
+        return {}
+    ages = Bands((), reach=tuple(named.STANDARD_POPULATION))(measures["age"])
+    columns = {named.AGE_BAND: arrays.to_arrow(ages.codes - np.int8(1))}
+    for column, name in ((named.STRATUM, "stratum"), (named.PSU, "psu")):
+        if name in measures.people.texts:
+            columns[column] = measures.people.texts[name].cast(pa.string())
+        elif name in measures.people.values:
+            columns[column] = arrays.to_arrow(measures[name], ~np.isnan(measures[name]))
+    served = defaultdict(list)
+    for outcome in outcomes:
+        served[design.weight_for(_required(outcome, scored.plan))].append(outcome)
+    for weight, names in served.items():
+        columns[named.WEIGHT + ",".join(names)] = arrays.to_arrow(np.nan_to_num(measures[weight]))
+    return columns
+
+
+def _required(outcome: str, plan: Plan) -> Collection[str]:
+    """The variables that a person must have to be counted in an outcome's shares."""
+    if outcome == named.RISK:
+        outcome = registry.DEFAULT.band
+    for model in plan.models:
+        if outcome == registry.named(model.kind()).band:
+            required = {each for name in model.required for each in inputs_of(name)}
+            given = zip(model.inputs, plan.inputs_of(model), strict=True)
+            return [name for own, name in given if own in required]
+    index = outcome.removesuffix("_band")
+    return inputs_of(index) if index in INDICES else ()
