@@ -95,12 +95,12 @@ def _assumed(estimator: Estimator) -> Iterator[str]:
     if names := [name.partition(":")[2] for name in estimator.unscanned_bands if name != CYCLE]:
         traits = " or ".join(in_a_sentence(title_of(name)) for name in names)
         yield f"Adults are left out of it where nobody of the same {traits} was scanned."
-    yield _years_to_scan(state, control)
+    yield _scan_gap(state, control)
 
 
-def _years_to_scan(state: State, control: Disclosure) -> str:
-    if "years_to_scan" in state.values:
-        people, (lower, median, upper) = state.quantiles("years_to_scan", [0.25, 0.5, 0.75])
+def _scan_gap(state: State, control: Disclosure) -> str:
+    if "scan_gap" in state.values:
+        people, (lower, median, upper) = state.quantiles("scan_gap", [0.25, 0.5, 0.75])
         if people and control.allows_quantile(people, 0.25):
             if max(abs(lower), abs(upper)) < 0.05:
                 return "Blood and scan are from the same visit."

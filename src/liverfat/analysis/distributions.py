@@ -88,7 +88,7 @@ def _title(state: State, name: str) -> str:
 
 
 def _scores(state: State, control: Disclosure) -> Iterator[Table]:
-    names = [name for name in state.values if name not in (*CHARACTERISTICS, "years_to_scan")]
+    names = [name for name in state.values if name not in (*CHARACTERISTICS, "scan_gap")]
     rows = [
         (name, _title(state, name), state.among(name), *quartiles.of(state, control, name))
         for name in names

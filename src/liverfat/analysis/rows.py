@@ -71,7 +71,7 @@ CHARACTERISTICS = (
 TRAITS = ("sex", "ethnicity", "diabetes")
 _CUTS = {"age": (ADULT_AGE, 30, 40, 50, 60, 70), "bmi": (18.5, 25, 30, 35, 40)}
 _USUAL_CAP_CUTS = (248, 274, 285, 302)
-_ALSO_READ = ("fasting", "pregnant", "stiffness", "years_to_scan")
+_ALSO_READ = ("fasting", "pregnant", "stiffness", "scan_gap")
 _FASTED = Bands(("no", "yes"), reach=(FASTED_HOURS,))
 _texts = cache(arrays.texts)
 
@@ -110,10 +110,10 @@ def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
     if set(REFERENCES) & set(present):
         columns["imaging"] = _category(measures.result("imaged_steatosis").unless(minors != 0))
         columns |= design.traits(scored)
-        if "years_to_scan" in people.values:
+        if "scan_gap" in people.values:
             is_scanned = measures.result("imaged_steatosis").known
-            years = np.where(is_scanned, measures["years_to_scan"], np.nan)
-            columns["value:years_to_scan"] = codes.encode(years, minors)
+            years = np.where(is_scanned, measures["scan_gap"], np.nan)
+            columns["value:scan_gap"] = codes.encode(years, minors)
     levels = _levels(plan, present)
     columns |= {name: _level(measures, name, cuts) for name, cuts in levels.items()}
     outcomes = [name for name, column in columns.items() if _is_outcome(name, column)]
