@@ -211,8 +211,8 @@ def summarise(
         >>> import liverfat
         >>> findings = liverfat.summarise(liverfat.simulate.people(1000), scores=["fli"])
         >>> tables = {table.name: table.frame for table in findings.tables}
-        >>> int(tables["participant_flow"].loc[0, "participants"])
-        1000
+        >>> tables["prevalence"]["definition"].tolist()
+        ['Estimated', 'FLI ≥ 60', 'Measured directly', 'FLI ≥ 30']
     """
     from liverfat.pipeline import summarise as pipeline
 

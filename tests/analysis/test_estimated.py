@@ -98,7 +98,7 @@ def test_coverage_on_nhanes(nhanes, selective):
 
 
 def test_the_estimate_leads_alone_and_says_what_it_assumes(people):
-    findings = summary(cohort_of(people.assign(scan_gap=9.0)), Disclosure())
+    findings = summary(cohort_of(people.assign(scan_gap_years=9.0)), Disclosure())
     row = estimated(findings).iloc[0]
     caption = (
         "estimated to have steatosis (PDFF over 5%) "

@@ -143,7 +143,7 @@ def _in_words(frames: Mapping[str, pd.DataFrame], score: str) -> list[str]:
 def _methods(trial: Trial) -> list[str]:
     said = [f"Steatosis was defined as {definition(trial.reference)}."]
     gaps = pd.Series(trial.people["scan_gap"]).dropna()
-    if trial.control.allows_quantile(len(gaps), 0.25):
+    if gaps.any() and trial.control.allows_quantile(len(gaps), 0.25):
         low, median, high = gaps.quantile([0.25, 0.5, 0.75])
         said.append(
             f"Scans followed the blood tests by a median of {median:.1f} years (quartiles "
