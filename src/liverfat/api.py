@@ -209,7 +209,7 @@ def summarise(
 
     Examples:
         >>> import liverfat
-        >>> findings = liverfat.summarise(liverfat.simulate.people(1000), scores=["fli"])
+        >>> findings = liverfat.summarise(liverfat.simulate.people(3000), scores=["fli"])
         >>> tables = {table.name: table.frame for table in findings.tables}
         >>> tables["prevalence"]["definition"].tolist()
         ['Estimated', 'FLI ≥ 60', 'Measured directly', 'FLI ≥ 30']

@@ -66,7 +66,7 @@ def how_common(prevalence: Prevalence, overall: Table) -> Findings:
     if is_prediction(lead):
         sentences.append(
             "This is the model's prediction, not checked in this cohort, so it has no interval. "
-            f"Checking it takes {FEWEST_SCANS} scans or more."
+            f"Checking it takes {FEWEST_SCANS} scans or more, with enough of each result."
         )
     elif lead is ESTIMATED and prevalence.estimator:
         sentences += _assumed(prevalence.estimator)

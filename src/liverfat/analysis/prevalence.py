@@ -150,6 +150,10 @@ class Prevalence:
 
     def _group_note(self) -> str:
         sentences = []
+        if measured := self.meanings["measured"]:
+            sentences.append(f"Steatosis on a scan is {measured}.")
+        if self.definitions[0] is PROBABILITY:
+            sentences.append(f"The probability is of {self.meanings['modelled']}.")
         if self.estimator:
             sentences.append(f"A group with fewer than {FEWEST_SCANS} scans has no estimate.")
         if self.shares.control.enabled:

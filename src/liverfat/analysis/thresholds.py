@@ -1,6 +1,7 @@
 """How many of those measured reach each cut-off of CAP, and of liver stiffness."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from liverfat.analysis.groups import EVERYONE, Grouping
 from liverfat.analysis.methods import stiffness_cuts
 from liverfat.analysis.share_tables import Row, share_table
 from liverfat.analysis.shares import Shares
-from liverfat.reporting.findings import Table
+from liverfat.reporting.findings import Chart, Table
 
 _WORDS = {
     named.CAP_LEVEL: "CAP of {} dB/m or more",
@@ -36,14 +37,17 @@ def thresholds(shares: Shares) -> Iterator[Table]:
             note=f"Among adults with a stiffness. {stiffness_cuts(shares.state)}".strip(),
             fixed_rows=True,
         )
-        main = [_main_cut(shares, named.STIFFNESS_LEVEL)]
+        main = _main_cut(shares, named.STIFFNESS_LEVEL)
         for grouping in shares.groupings:
+            title = f"{_WORDS[named.STIFFNESS_LEVEL].format(main)}, by {grouping.title}"
+            chart = Chart("ranks", title, "percent", "group", "Percentage, and 95% interval", "")
             yield share_table(
                 shares,
                 f"fibrosis_by_{grouping.name}",
-                f"Raised liver stiffness by {grouping.title}",
-                _rows(shares, named.STIFFNESS_LEVEL, main, grouping),
+                title,
+                _rows(shares, named.STIFFNESS_LEVEL, [main], grouping),
                 grouping,
+                chart=replace(chart, low="percent_low", high="percent_high"),
             )
 
 
