@@ -46,6 +46,7 @@ def jobs(data, rows, model, place, scratch):
         "score to a folder": [*score, f"{place}/scores"],
         "score to .parquet": [*score, f"{place}/scores.parquet"],
         "score to .csv": [*score, f"{place}/scores.csv"],
+        "summarise": ["summarise", data, "--model", model, "-o", f"{place}/summary"],
         "evaluate": ["evaluate", data, "--model", model, "-o", f"{place}/evaluation"],
         **{
             f"train {kind}": ["train", kind, data, "-o", f"{place}/{kind}.json"]
@@ -77,6 +78,7 @@ def jobs(data, rows, model, place, scratch):
         "score(Arrow)": f"from pyarrow import csv, parquet; liverfat.score({read[1]}, model)",
         "score(Dask)": f"import dask.dataframe as dd; flags = {ANSWERS[2:]}; "
         f"liverfat.score({read[2]}, model).fli_plus.mean().compute()",
+        "summarise": "liverfat.summarise(data, model)",
         "evaluate": "liverfat.evaluate(data, model)",
         "read_scores": "liverfat.read_scores(store)",
         "flows.refresh(rebuild=True)": "from liverfat import flows; flows.refresh(cohort, "

@@ -8,8 +8,11 @@ from analysis.cohorts import EXACT, cohort_of, described, frames, summary
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.special import expit
 from scipy.stats import beta, t
 
+from liverfat.analysis.prevalence import Prevalence
+from liverfat.analysis.shares import Shares
 from liverfat.analysis.state import State
 from liverfat.analysis.summary import summarise
 from liverfat.reporting.disclosure import Disclosure
@@ -173,3 +176,32 @@ def test_equal_weights_do_not_give_back_the_count_that_was_rounded():
         table = SAMPLE[:250].assign(wt=1, cap=np.where(N[:250] < cases, 300, 200))
         shown.add(measured(frames(summary(cohort(table), Disclosure()))).percent)
     assert len(shown) <= 3
+
+
+def clustered_sample(random, towns):
+    """Towns differ in steatosis. The poor are oversampled, and the lean scanned more often."""
+    town = np.repeat(np.arange(towns), 100)
+    poor = random.random(len(town)) < 0.5
+    bmi = random.normal(27, 4, len(town)).clip(15, 45)
+    odds = 0.3 * (bmi - 27) + 0.8 * poor + random.normal(0, 0.3, towns)[town]
+    fatty = random.random(len(town)) < expit(odds)
+    scanned = random.random(len(town)) < expit(-1.8 - 0.1 * (bmi - 27))
+    table = pd.DataFrame({"bmi": bmi, "wt": np.where(poor, 1, 3), "cluster": town})
+    table = table.assign(stratum=town // 2, sex="male", diabetes="no", alt=30, ast=25)
+    return table.assign(cap=np.where(scanned, 200 + 100 * fatty, np.nan)), fatty
+
+
+@pytest.mark.slow
+def test_the_weighted_estimates_interval_holds_a_simulated_truth():
+    random = np.random.default_rng(0)
+    population, fatty = clustered_sample(random, 20_000)
+    truth, rows = 100 * np.average(fatty, weights=population["wt"]), []
+    for _ in range(200):
+        sample = cohort_of(clustered_sample(random, 50)[0], survey=DESIGNS["both"])
+        shares = Shares(State.of(described(sample)[0]), EXACT)
+        overall = next(Prevalence(shares, {"measured": ""}).tables())
+        rows.append(overall.frame.set_index("definition").loc["Estimated", FIGURES])
+    found = pd.DataFrame(rows).astype(float)
+    held = ((found["percent_low"] <= truth) & (truth <= found["percent_high"])).mean()
+    print(f"Held {held:.1%}, with a bias of {found['percent'].mean() - truth:.2f} points")
+    assert 0.92 <= held <= 0.98 and abs(found["percent"].mean() - truth) < 1

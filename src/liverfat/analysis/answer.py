@@ -87,14 +87,14 @@ def _assumed(estimator: Estimator) -> Iterator[str]:
     yield (
         "Steatosis is predicted for everyone, and corrected by the "
         f"{control.words(estimator.scans)} who were scanned. This assumes that among adults alike "
-        f"in {estimator.traits}, those scanned have as much steatosis as the rest."
+        f"in {estimator.predictors}, those scanned have as much steatosis as the rest."
     )
     if cycles := estimator.unscanned_bands.get(CYCLE):
         covered = sorted({label for (label,) in state.count(CYCLE)} - set(map(label_of, cycles)))
         yield f"It covers only the cycles that have scans: {', '.join(covered)}."
     if names := [name.partition(":")[2] for name in estimator.unscanned_bands if name != CYCLE]:
-        traits = " or ".join(in_a_sentence(title_of(name)) for name in names)
-        yield f"Adults are left out of it where nobody of the same {traits} was scanned."
+        predictors = " or ".join(in_a_sentence(title_of(name)) for name in names)
+        yield f"Adults are left out of it where nobody of the same {predictors} was scanned."
     yield _scan_gap(state, control)
 
 

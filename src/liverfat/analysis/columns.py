@@ -14,5 +14,5 @@ STANDARD_POPULATION = {20: 0.396579, 40: 0.371795, 60: 0.231626}
 
 ESTIMATED = "estimated"
 # What the prediction of steatosis, and the chance of a scan, are fitted on.
-ORDERED_TRAITS = ("predictor:age", "predictor:bmi", "predictor:fli", "predictor:diabetes")
-TRAITS = (*ORDERED_TRAITS, "group:sex", "group:ethnicity")
+ORDERED_PREDICTORS = ("predictor:age", "predictor:bmi", "predictor:fli", "predictor:diabetes")
+PREDICTORS = (*ORDERED_PREDICTORS, "group:sex", "group:ethnicity")

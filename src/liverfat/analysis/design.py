@@ -15,7 +15,7 @@ from liverfat.scoring.plan import Plan
 from liverfat.scoring.scored import Scored
 from liverfat.sources.layout import Layout
 
-_TRAIT_CUTS = {
+_PREDICTOR_CUTS = {
     "age": (30, 40, 45, 50, 55, 60, 65, 70),
     "bmi": (20, 22.5, 25, 27.5, 30, 32.5, 35, 40),
     "fli": (5, 10, 20, 30, 45, 60, 75, 90),
@@ -23,11 +23,11 @@ _TRAIT_CUTS = {
 }
 
 
-def traits(scored: Scored) -> dict[str, pa.Array]:
-    """Whom `Estimated` is about, and each person's band of each trait: -1 if it is not known."""
+def predictors(scored: Scored) -> dict[str, pa.Array]:
+    """Whom `Estimated` is about, and each person's band of each predictor, or -1 if unknown."""
     measures = scored.measures
     columns = {named.ESTIMATED: arrays.to_arrow(~(measures.minors | measures.pregnant))}
-    for name, cuts in _TRAIT_CUTS.items():
+    for name, cuts in _PREDICTOR_CUTS.items():
         if name in ("age", *measures.people.values, *scored.plan.indices):
             bands = Bands((), reach=cuts)(measures[name])
             columns[f"predictor:{name}"] = arrays.to_arrow(bands.codes)

@@ -29,7 +29,7 @@ _UNSCANNED, _CONTROL, _CASE = range(3)  # The labels of `imaging`.
 @dataclass(frozen=True)
 class Estimator:
     shares: Shares
-    # A row for each type of person: the traits, the predictions, and the chance of a scan.
+    # A row for each type of person: the predictors, the predictions, and the chance of a scan.
     fitted: pd.DataFrame
     unscanned_bands: dict[str, list[int]]
     scans: int
@@ -46,8 +46,8 @@ class Estimator:
             return None
         unscanned_bands = _unscanned_bands(cells)
         cells = _without(table, unscanned_bands).to_pandas()
-        traits = [name for name in named.TRAITS if name in cells]
-        types = cells.groupby([*traits, "imaging"])["people"].sum().unstack(fill_value=0)
+        predictors = [name for name in named.PREDICTORS if name in cells]
+        types = cells.groupby([*predictors, "imaging"])["people"].sum().unstack(fill_value=0)
         unscanned, controls, cases = types.reindex(columns=range(3), fill_value=0).to_numpy(float).T
         fitted = types.index.to_frame(index=False)
         features = _features(fitted, unscanned + controls + cases)
@@ -57,17 +57,17 @@ class Estimator:
         return None if estimator.figures()[""].withheld else estimator
 
     @property
-    def traits(self) -> str:
+    def predictors(self) -> str:
         """In words, those that the cohort has."""
-        names = [name.partition(":")[2] for name in named.TRAITS if name in self.fitted]
+        names = [name.partition(":")[2] for name in named.PREDICTORS if name in self.fitted]
         *others, last = (in_a_sentence(title_of(name)) for name in names)
         return f"{', '.join(others)} and {last}" if others else last
 
     def figures(self, grouping: Grouping = EVERYONE) -> dict[str, Figures]:
         table = self.shares.state.sums.table(named.ESTIMATED, grouping.column)
         table = _without(table, self.unscanned_bands)
-        traits = [name for name in named.TRAITS if name in self.fitted]
-        fitted = table.select(traits).to_pandas().merge(self.fitted, how="left", on=traits)
+        predictors = [name for name in named.PREDICTORS if name in self.fitted]
+        fitted = table.select(predictors).to_pandas().merge(self.fitted, how="left", on=predictors)
         imaging = table["imaging"].to_numpy()
         predicted = np.choose(imaging, [fitted[each] for each in (_UNSCANNED, _CONTROL, _CASE)])
         stands_for = np.where(imaging == _UNSCANNED, 0, 1 / fitted["chance"])
@@ -86,11 +86,11 @@ class Estimator:
 
 
 def _unscanned_bands(cells: pd.DataFrame) -> dict[str, list[int]]:
-    """The bands of each trait, and the survey cycles, that scans passed by."""
+    """The bands of each predictor, and the survey cycles, that scans passed by."""
     scans = cells["people"].where(cells["imaging"] != _UNSCANNED, 0)
     expected = cells["people"] * (scans.sum() / cells["people"].sum())
     found = {}
-    for name in cells.columns.intersection([*named.TRAITS, named.CYCLE]):
+    for name in cells.columns.intersection([*named.PREDICTORS, named.CYCLE]):
         seen, due = (each.groupby(cells[name]).sum() for each in (scans, expected))
         if bands := seen.index[(seen == 0) & (due >= _SCANS_EXPECTED)].tolist():
             found[name] = bands
@@ -104,11 +104,11 @@ def _without(table: pa.Table, bands: dict[str, list[int]]) -> pa.Table:
 
 
 def _features(types: pd.DataFrame, people: Floats) -> Floats:
-    """An ordered trait has a term for each step up, so that shrinking smooths between bands."""
+    """An ordered predictor has a term for each step up, so that shrinking smooths between bands."""
     terms: dict[str, Floats] = {}
     for name in types:
         codes = types[name].to_numpy()
-        if name in named.ORDERED_TRAITS and (known := codes >= 0).any():
+        if name in named.ORDERED_PREDICTORS and (known := codes >= 0).any():
             steps = (codes[:, None] > np.arange(codes.max())).astype(float)
             steps[~known] = np.average(steps[known], axis=0, weights=people[known])
             terms[name] = np.column_stack([steps, ~known])

@@ -24,9 +24,9 @@ _STIFFNESS_METHODS = {
 }
 _ESTIMATED = (
     "The prevalence of steatosis was estimated by augmented inverse probability weighting (Robins "
-    "1994): steatosis was predicted in all adults by linear regression on {traits}, leaving out "
-    "each person's own scan, and corrected by the errors of those scanned, weighted by the inverse "
-    "of their chance of a scan from a logistic regression on the same terms."
+    "1994): steatosis was predicted in all adults by ridge regression on {predictors}, leaving "
+    "out each person's own scan, and corrected by the errors of those scanned, weighted by the "
+    "inverse of their chance of a scan from a logistic regression on the same terms."
 )
 _PREDICTED = (
     "The mean of the model's calibrated probabilities is given as a prediction, with no interval."
@@ -79,7 +79,7 @@ def methods(prevalence: Prevalence, models: Sequence[str]) -> Findings:
     if measured := prevalence.meanings["measured"]:
         sentences.append(f"On a scan, steatosis was defined as {measured}.")
     if prevalence.estimator:
-        sentences.append(_ESTIMATED.format(traits=prevalence.estimator.traits))
+        sentences.append(_ESTIMATED.format(predictors=prevalence.estimator.predictors))
     if state.risk()[0]:
         sentences.append(_PREDICTED)
     sentences.append(_WEIGHTED if state.weighted else _UNWEIGHTED)

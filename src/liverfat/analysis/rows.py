@@ -23,7 +23,7 @@ null. The user's own groups are plain text or numbers.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -91,66 +91,83 @@ def wanted(layout: Layout) -> list[str]:
 
 def describe(scored: Scored, layout: Layout) -> pa.RecordBatch:
     """One row for each person in a scored partition."""
-    people, measures, plan = scored.measures.people, scored.measures, scored.plan
-    present = [name for name in VARIABLES if name in people.values]
-    minors = -measures.minors.astype(np.int16)
+    measures, plan = scored.measures, scored.plan
     inputs = [*inputs_of("fli"), *(name for model in plan.models for name in plan.inputs_of(model))]
     digest = codes.digest({name: measures[name] for name in inputs if name not in QUALIFIERS})
-    columns = {"inputs": digest, "status": _status(scored)}
+    levels = _levels(plan, measures.people.values)
+    outcomes = _scores(scored) | _scans(scored)
+    outcomes |= {name: _level(measures, name, cuts) for name, cuts in levels.items()}
+    weighted = [name for name, column in outcomes.items() if _has_shares(name, column)]
+    columns = {"inputs": arrays.to_arrow(digest), "status": _status(scored)} | outcomes
+    columns |= design.survey_columns(scored, layout, weighted) | _variables(measures, layout)
+    facts = _facts(plan, layout) | {name: f"{cuts[0]:g}" for name, cuts in levels.items()}
+    for name, fact in facts.items():
+        columns[f"fact:{name}"] = _dictionary(np.ones(len(measures), np.int8), (UNKNOWN, fact))
+    columns |= excluded.columns(scored.verdicts)
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _scores(scored: Scored) -> dict[str, pa.Array]:
+    columns, minors = {}, _skipping_minors(scored.measures)
     for name, score in denominators.counted(scored).items():
         if isinstance(score, Labels | Truth):
             columns[name] = _category(score)
         elif not name.endswith(("_low", "_high")):
-            columns[f"value:{name}"] = codes.encode(score, minors)
+            columns[f"value:{name}"] = arrays.to_arrow(codes.encode(score, minors))
     if isinstance(risk := scored.columns.get("steatosis_probability"), np.ndarray):
-        columns[RISK] = np.fmax(risk * RISK_SCALE + 0.5, codes.ABSENT).astype(np.int32)
+        billionths = np.fmax(risk * RISK_SCALE + 0.5, codes.ABSENT).astype(np.int32)
+        columns[RISK] = arrays.to_arrow(billionths)
     for kind in KINDS:
         if kind.bands and isinstance(estimate := scored.columns.get(kind.score), np.ndarray):
             columns[kind.band] = _category(kind.bands(estimate))
-    if set(REFERENCES) & set(present):
-        columns["imaging"] = _category(measures.result("imaged_steatosis").unless(minors != 0))
-        columns |= design.traits(scored)
-        if "scan_gap" in people.values:
-            is_scanned = measures.result("imaged_steatosis").known
-            years = np.where(is_scanned, measures["scan_gap"], np.nan)
-            columns["value:scan_gap"] = codes.encode(years, minors)
-    levels = _levels(plan, present)
-    columns |= {name: _level(measures, name, cuts) for name, cuts in levels.items()}
-    outcomes = [name for name, column in columns.items() if _is_outcome(name, column)]
-    columns |= design.survey_columns(scored, layout, outcomes)
-    if "fasting" in present:
-        columns["fasted"] = _category(_FASTED(measures["fasting"]))
+    return columns
 
+
+def _scans(scored: Scored) -> dict[str, pa.Array]:
+    measures = scored.measures
+    if measures.people.values.keys().isdisjoint(REFERENCES):
+        return {}
+    steatosis = measures.result("imaged_steatosis").unless(measures.minors)
+    columns = {"imaging": _category(steatosis)} | design.predictors(scored)
+    if "scan_gap" in measures.people.values:
+        unscanned = -(~steatosis.known).astype(np.int16)
+        columns["value:scan_gap"] = arrays.to_arrow(codes.encode(measures["scan_gap"], unscanned))
+    return columns
+
+
+def _variables(measures: Measures, layout: Layout) -> dict[str, pa.Array]:
+    """The groups, the characteristics, and the problems with each input."""
+    people, minors = measures.people, _skipping_minors(measures)
+    present = [name for name in VARIABLES if name in people.values]
+    columns = {"fasted": _category(_FASTED(measures["fasting"]))} if "fasting" in present else {}
     cuts = _CUTS | layout.settings.summaries.cuts
     usual = [name for name in USUAL_GROUPS if name in present]
     for name in dict.fromkeys([*usual, *_own_groups(layout)]):
         columns[f"group:{name}"] = _group(measures, name, cuts.get(name))
     for name in (name for name in CHARACTERISTICS if name in present):
-        columns[f"value:{name}"] = codes.encode(measures[name], minors)
+        columns[f"value:{name}"] = arrays.to_arrow(codes.encode(measures[name], minors))
     for name in (name for name in TRAITS if name in present):
         positions = np.fmax(measures[name], -1).astype(np.int8) | minors.astype(np.int8)
         columns[f"trait:{name}"] = _category(Labels(positions, VARIABLES[name].levels))
     for start in range(0, len(present), _PACKED):
         names = present[start : start + _PACKED]
-        columns[f"problems:{','.join(names)}"] = _packed(
-            list(map(people.problems_of, names)), minors
-        )
-    facts = _facts(plan, layout) | {name: f"{reach[0]:g}" for name, reach in levels.items()}
-    for name, fact in facts.items():
-        columns[f"fact:{name}"] = _dictionary(np.ones(len(people), np.int8), (UNKNOWN, fact))
-    columns |= excluded.columns(scored.verdicts)
-    for name, column in columns.items():
-        columns[name] = arrays.to_arrow(column) if isinstance(column, np.ndarray) else column
-    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+        packed = _packed([people.problems_of(name) for name in names], minors)
+        columns[f"problems:{','.join(names)}"] = arrays.to_arrow(packed)
+    return columns
 
 
-def _is_outcome(name: str, column: object) -> bool:
+def _skipping_minors(measures: Measures) -> Codes:
+    """ABSENT for each minor, and 0 for everyone else."""
+    return -measures.minors.astype(np.int16)
+
+
+def _has_shares(name: str, column: pa.Array) -> bool:
     """Whether a survey's weights apply to a column's shares."""
-    is_class = isinstance(column, pa.DictionaryArray) and name not in ("status", "sld_source")
+    is_class = isinstance(column, pa.DictionaryArray) and name != "sld_source"
     return is_class or name in (RISK, ESTIMATED)
 
 
-def _levels(plan: Plan, present: list[str]) -> dict[str, list[float]]:
+def _levels(plan: Plan, present: Collection[str]) -> dict[str, list[float]]:
     """The cut-offs at which CAP and stiffness are counted, with the run's own first."""
     levels = {}
     if "cap" in present:

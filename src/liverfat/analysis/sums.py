@@ -105,7 +105,7 @@ def _weights(columns: Mapping[str, pa.Array]) -> Iterator[tuple[str, Floats]]:
 def _keys(outcome: str, names: list[str], by_group: bool) -> Iterator[Key]:
     """The usual groups share a table, as they overlap. Each of the user's own has another."""
     if outcome == named.ESTIMATED:
-        labels = ["imaging", *named.TRAITS]
+        labels = ["imaging", *named.PREDICTORS]
     elif outcome == named.RISK:
         labels = ["has_risk"]
     else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from liverfat.core.partition import Floats
 
-# Both shrink each coefficient, so that a trait which few scanned people have moves little.
+# Both shrink each coefficient, so that a predictor which few scanned people have moves little.
 _PENALTY = 10.0
 _LOGISTIC_PRIOR_VARIANCE = 0.25
 
