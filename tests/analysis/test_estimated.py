@@ -101,8 +101,8 @@ def test_the_estimate_leads_alone_and_says_what_it_assumes(people):
     findings = summary(cohort_of(people.assign(scan_gap_years=9.0)), Disclosure())
     row = estimated(findings).iloc[0]
     caption = (
-        "estimated to have steatosis (PDFF over 5%) "
-        f"(95% CI {row.percent_low:.1f} to {row.percent_high:.1f})"
+        "estimated to have steatosis (PDFF over 5%); "
+        f"95% CI {row.percent_low:.1f} to {row.percent_high:.1f}"
     )
     assert list(findings.key_figures) == [caption, "participants scored"]
     assert "This assumes" in findings.answer[0] and "FLI) is" not in " ".join(findings.answer)

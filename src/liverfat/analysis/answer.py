@@ -61,7 +61,7 @@ def how_common(prevalence: Prevalence, overall: Table) -> Findings:
     sentences = [lead.sentence.format(**words)]
     if pd.notna(row.percent_low):
         ends = f"{row.percent_low:.1f} to {row.percent_high:.1f}"
-        caption += f" (95% CI {ends})"
+        caption += f"; 95% CI {ends}"
         sentences.append(f"The 95% interval is {ends}%.")
     if is_prediction(lead):
         sentences.append(
