@@ -82,3 +82,8 @@ def test_a_design_changes_no_score_even_if_it_is_faulty(bench):
     bench.write("a.csv", table(wt=[-1, None, 1], region=None).to_csv(index=False))
     named = [each for key, column in NAMED.items() for each in ("--set", f"survey.{key}={column}")]
     assert bench.scores("a.csv", *named) == bench.scores("a.csv")
+
+
+def test_strata_that_differ_only_in_their_blanks_are_one():
+    _, people = read(table(region=["North East", "North\xa0East ", "North  East"]))
+    assert people.texts["stratum"].to_pylist() == ["North East"] * 3

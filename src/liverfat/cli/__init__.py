@@ -1,6 +1,7 @@
 """The `liverfat` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -61,4 +62,6 @@ def run() -> int:
     """`main`, as a process of its own."""
     # BLAS threads spin when they are idle, which slows Dask's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Tables hold signs that some terminals lack.
+        sys.stdout.reconfigure(errors="replace")
     return main()

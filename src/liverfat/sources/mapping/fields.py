@@ -204,7 +204,8 @@ class Category(Field):
 class Words(Field):
     def _read(self, batch: Columns, tally: Tally) -> pa.Array:
         positions, known, found = cells.distinct(batch[self.positions[0]])
-        words = ["" if cell is None else str(cell).strip() for cell in found]
+        # Labels that differ only in their blanks, such as a non-breaking one, are the same label.
+        words = ["" if cell is None else " ".join(str(cell).split()) for cell in found]
         is_blank = [word in ("", "NA") or token(word) in self.missing for word in words]
         blank = np.array([*is_blank, True])  # A null takes position -1, the last.
         positions = np.where(known, positions, -1)

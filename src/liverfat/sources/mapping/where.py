@@ -68,7 +68,7 @@ class Where:
 
 
 def as_compared(cell: object) -> str:
-    return str(cell).strip().casefold()
+    return " ".join(str(cell).split()).casefold()
 
 
 def _is_allowed(people: Partition, name: str, allowed: Ranges | frozenset[str]) -> Mask:
