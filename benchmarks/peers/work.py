@@ -20,16 +20,17 @@ NUMBERS = {
     "hba1c": "hba1c_mmol_mol", "albumin": "albumin_g_l", "platelets": "platelets_1e9_l",
     "pdff": "pdff_percent", "stiffness": "stiffness_kpa", "stiffness_iqr": "stiffness_iqr_percent",
 }
-ANSWERS = ["sex", "ethnicity", "diabetes", "liver_disease", "bp_medication", "lipid_medication"]
+ANSWERS = ["sex", "ethnicity", "diabetes", "liver_disease", "bp_medication", "lipid_medication",
+           "viral_hepatitis"]
 INPUTS = [ID, *NUMBERS.values(), *ANSWERS]
 MODELLED = ["fli_plus", "fli_plus_low", "fli_plus_high", "steatosis_probability"]
 SCORES = ["fli", *MODELLED, "hsi", "zju", "fsi", "lap", "vai", "tyg", "fib4", "apri", "nfs"]
 LABELS = ["fli_band", "fli_plus_band", "hsi_band", "zju_band", "fsi_band", "fib4_band", "nfs_band",
           "sld_class", "sld_source", "fibrosis_grade"]
 OTHERS = [*LABELS, "metabolic_syndrome", "qc"]
-ALWAYS_MISSED = ["age", "albumin", "alt", "ast", "bmi", "diabetes", "ggt", "glucose", "hdl", "hip",
-                 "liver_disease", "platelets", "sex", "testosterone", "triglycerides", "urate",
-                 "waist"]
+ALWAYS_MISSED = ["age", "albumin", "alt", "ast", "bmi", "bp_medication", "dbp", "diabetes", "ggt",
+                 "glucose", "hdl", "hip", "liver_disease", "platelets", "sbp", "sex",
+                 "testosterone", "triglycerides", "urate", "waist"]
 # fmt: on
 FAT = ("normal", "elevated", "severe")
 RISK = ("low", "indeterminate", "high")
@@ -91,16 +92,22 @@ def check(t):
     t["asian"] = t.among(t["ethnicity"], ["asian", "chinese"])
 
 
+def any_if_all_known(t, *truths):
+    """As a number. A term of a score is unknown if any of its inputs is."""
+    return t.only(~reduce(or_, map(t.unknown, truths)), t.number(reduce(or_, truths)))
+
+
 def criteria(t):
     def pressure(sbp, dbp):
-        return reaches(t, "sbp", sbp) | reaches(t, "dbp", dbp) | t["bp_medication"]
+        return reaches(t, "sbp", sbp), reaches(t, "dbp", dbp), t["bp_medication"]
 
     def glucose(cut):
         fed = t.holds(~reaches(t, "fasting", 8))
-        return either(fed, reaches(t, "hba1c", 39), reaches(t, "glucose", cut)) | t["diabetes"]
+        return either(fed, reaches(t, "hba1c", 39), reaches(t, "glucose", cut)), t["diabetes"]
 
-    t["hypertension"], t["pressure"] = pressure(140, 90), pressure(130, 85)
-    t["sugar"], t["impaired"] = glucose(5.6), glucose(110 / 18.016)
+    t["hypertension"] = any_if_all_known(t, *pressure(140, 90))
+    t["impaired"] = any_if_all_known(t, *glucose(6.1))
+    t["pressure"], t["sugar"] = reduce(or_, pressure(130, 85)), reduce(or_, glucose(5.6))
     t["lipids"] = reaches(t, "triglycerides", 1.7) | t["lipid_medication"]
 
     def syndrome(wide, hdl):
@@ -125,7 +132,7 @@ def indices(t):
     t["zju"] = bmi + t["glucose"] + lipid + t["alt_ast"] * 3.0 + female * 2.0
     t["fsi"] = percent(
         (t["age"] * 0.011 - female * 0.146 + bmi * 0.173 + lipid * (0.007 * 88.57) - 7.981)
-        + (t.number(t["hypertension"]) * 0.593 + t["diabetic"] * 0.789)
+        + (t["hypertension"] * 0.593 + t["diabetic"] * 0.789)
         + t.number(reaches(t, "alt_ast", 1.33)) * 1.1
     )
     t["girth"] = waist + female * 7.0 - 65.0
@@ -137,9 +144,9 @@ def indices(t):
     t["tyg"] = t["log_lipid"] + t.call("log", t["glucose"] * (18.016 / 2))
     t["fib4"] = t["age"] * t["ast_platelets"] / t.call("sqrt", t["alt"])
     t["apri"] = t["ast_platelets"] * (100 / 40)
-    t["nfs"] = (
-        t["age"] * 0.037 + bmi * 0.094 + t.number(t["impaired"]) * 1.13 + t["ast_alt"] * 0.99
-    ) - (t["platelets"] * 0.013 + t["albumin"] * 0.066 + 1.675)
+    t["nfs"] = (t["age"] * 0.037 + bmi * 0.094 + t["impaired"] * 1.13 + t["ast_alt"] * 0.99) - (
+        t["platelets"] * 0.013 + t["albumin"] * 0.066 + 1.675
+    )
 
 
 def bands(t):
@@ -160,29 +167,35 @@ def classes(t):
     imaged = ~t.unknown(t["pdff"])
     t["fatty"] = either(imaged, exceeds(t, "pdff", 5), reaches(t, "fli", 60))
     t["sld_source"] = t.label(t.only(~t.unknown(t["fatty"]), t.code(imaged)), ("fli", "imaging"))
-    male = t["male"]
+    male, wide = t["male"], exceeds(t, "waist", 94) | (t["asian"] & exceeds(t, "waist", 90))
     t["at_risk"] = (
         (reaches(t, "bmi", 25) | (t["asian"] & reaches(t, "bmi", 23)) | reaches(t, "hba1c", 39))
         | (t["sugar"] | t["pressure"] | t["lipids"])
-        | either(male, exceeds(t, "waist", 94), exceeds(t, "waist", 80))
+        | either(male, wide, exceeds(t, "waist", 80))
         | ~either(male, exceeds(t, "hdl", 1.0), exceeds(t, "hdl", 1.3))
     )
     t["drinks"] = either(male, reaches(t, "alcohol", 210), reaches(t, "alcohol", 140))
     t["heavily"] = either(male, exceeds(t, "alcohol", 420), exceeds(t, "alcohol", 350))
     risk, drinks, heavily = t["at_risk"], t["drinks"], t["heavily"]
-    kinds = [risk & ~drinks, risk & drinks & ~heavily, heavily | (~risk & drinks), ~risk & ~drinks]
-    found = [t.holds(t["fatty"] & kind) for kind in kinds]
+    viral, plain, clear = t.holds(t["viral_hepatitis"]), risk & ~drinks, ~risk & ~drinks
+    kinds = {
+        "MASLD": plain & ~viral,
+        "MetALD": risk & drinks & ~heavily,
+        "ALD": heavily | (~risk & drinks),
+        "cryptogenic": clear & ~viral,
+        "MASLD with other cause": plain & viral,
+        "other cause": clear & viral,
+    }
+    found = [t.holds(t["fatty"] & kind) for kind in kinds.values()]
     t["classed"] = reduce(or_, found, t.holds(~t["fatty"]))
     first, *rest = (t.code(rows) * code for code, rows in enumerate(found, start=1))
-    names = ("none", "MASLD", "MetALD", "ALD", "cryptogenic")
-    t["sld_class"] = t.label(t.only(t["classed"], sum(rest, first)), names)
+    t["sld_class"] = t.label(t.only(t["classed"], sum(rest, first)), ("none", *kinds))
 
 
 def quality(t, model):
     unclassed = ~t["classed"]
     undecided = unclassed | t.unknown(t["metabolic_syndrome"])
-    pressure = t.unknown(t["hypertension"]) | (t.unknown(t["pressure"]) & undecided)
-    missed_by = dict.fromkeys(["sbp", "dbp", "bp_medication"], pressure) | {
+    missed_by = {
         "alcohol": unclassed,
         "ethnicity": undecided,
         "lipid_medication": t.unknown(t["lipids"]) & undecided,
