@@ -136,8 +136,10 @@ def join(model, rows, repeats):
 
     inputs = {"One table": whole, "Three tables": harness.cached(f"three-tables-{rows:_}", make)}
     outputs = {name: OUT.with_name(f"scores-{at}") for at, name in enumerate(inputs)}
+    # The three tables lack the ultrasound columns from which this would be inferred.
+    options = ["--model", model, "--set", "columns.stiffness.method=shear-wave"]
     commands = {
-        name: [harness.LIVERFAT, "score", data, "--model", model, "-o", outputs[name]]
+        name: [harness.LIVERFAT, "score", data, *options, "-o", outputs[name]]
         for name, data in inputs.items()
     }
     costs = harness.compare(commands, repeats, before=lambda name: harness.remove(outputs[name]))

@@ -164,7 +164,7 @@ def audit(job, table):
 
 
 JOBS = {
-    "summaries": lambda cohort: summary(cohort, cohort.settings.disclosure),
+    "summaries": lambda cohort: summary(cohort, Disclosure.of(cohort.settings)),
     "evaluate": lambda cohort: evaluate(cohort, {}),
     "qus": lambda cohort: qus.train(cohort, QusOptions(repeats=1)).findings,
     "mars": lambda cohort: mars.train(cohort, MarsOptions(features="hdl,urate,clinic")).findings,
