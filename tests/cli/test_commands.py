@@ -12,10 +12,10 @@ import polars as pl
 import pytest
 
 from liverfat import config, storage
+from liverfat.api import read_scores
 from liverfat.core.errors import InputError
 from liverfat.pipeline import demo
 from liverfat.pipeline.refresh import refresh
-from liverfat.releases.read import read_scores
 
 FLOWS = Path(__file__).parents[2] / "flows"
 
@@ -107,13 +107,13 @@ def test_nhanes_from_the_example_file_to_a_folder_and_to_s3(nhanes, bucket, tmp_
     assert (
         len(pd.read_parquet(f"{path}/scores")) == len(pl.read_parquet(f"{path}/scores")) == 15_560
     )
-    # By a separate calculation in pandas, with the fasting triglycerides.
+    # By a separate calculation in pandas, with the fasting triglycerides and nobody pregnant.
     query = "count(fli), round(avg(fli), 3), count_if(fli >= 60), count(fli_plus)"
     found = duckdb.read_parquet(f"{path}/scores/*").aggregate(query).fetchall()
-    assert found == [(3884, 52.101, 1734, 3884)]
+    assert found == [(3849, 52.088, 1720, 3849)]
 
     other = '[columns]\ntriglycerides = { column = "LBXSTR", unit = "mg/dL" }'
     cohort.write_text(f"{cohort.read_text()}\n{other}")
     refresh(config.load([cohort]))
     fli = read_scores(cohort)["fli"].astype(float)
-    assert (fli.count(), round(fli.mean(), 3), (fli >= 60).sum()) == (7843, 55.782, 3896)
+    assert (fli.count(), round(fli.mean(), 3), (fli >= 60).sum()) == (7777, 55.778, 3862)
