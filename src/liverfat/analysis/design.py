@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from liverfat.analysis import columns as named
 from liverfat.core import arrays
+from liverfat.core.variables import PSU, STRATUM
 from liverfat.indices.logic import Bands
 from liverfat.indices.registry import INDICES, inputs_of
 from liverfat.models import registry
@@ -43,7 +44,7 @@ def survey_columns(
         return {}
     ages = Bands((), reach=tuple(named.STANDARD_POPULATION))(measures["age"])
     columns = {named.AGE_BAND: arrays.to_arrow(ages.codes - np.int8(1))}
-    for column, name in ((named.STRATUM, "stratum"), (named.PSU, "psu")):
+    for column, name in ((named.STRATUM, STRATUM), (named.PSU, PSU)):
         if name in measures.people.texts:
             columns[column] = measures.people.texts[name].cast(pa.string())
         elif name in measures.people.values:

@@ -106,14 +106,12 @@ class Prevalence:
         """The leading definition, and those that are no prediction, to compare it with."""
         lead, *others = self.definitions
         beside = [each.title for each in others if each.sentence and not is_prediction(each)]
+        chart = Chart.ranks(title, "percent", "group", _AXIS, series="definition")
         if grouping.years:
-            chart = Chart("points", title, "year", "percent", "Year", _AXIS)
-        else:
-            chart = Chart("ranks", title, "percent", "group", _AXIS, "")
-        drawn = (lead.title, *beside)
-        return replace(
-            chart, low="percent_low", high="percent_high", series="definition", drawn=drawn
-        )
+            chart = replace(
+                chart, kind="points", x="year", y="percent", x_label="Year", y_label=_AXIS
+            )
+        return replace(chart, drawn=(lead.title, *beside))
 
     def _rows(self, grouping: Grouping) -> list[Row]:
         found = {each: self._figures(each, grouping) for each in self.definitions}

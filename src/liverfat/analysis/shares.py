@@ -84,16 +84,16 @@ class Shares:
 
     def of_risk(self, grouping: Grouping = EVERYONE) -> dict[str, Figures]:
         """The mean probability of steatosis, with the sum of probabilities as its numerator."""
+        if (table := self.state.sums.table(named.RISK, grouping.column)) is not None:
+            table = table.filter(table["has_risk"])
+            mean_risk = table["weighted_risk"].to_numpy() / table["weight"].to_numpy()
+            cells = self.cells(table, mean_risk)
+            return {pool: self.expected(own) for pool, own in self.by_pool(table, cells, grouping)}
         found = {}
         for pool, labels in grouping.pools.items():
             risks = [self.state.risk(grouping.column, label) for label in labels]
             people, expected = np.sum(risks, axis=0)
             found[pool] = Figures(expected, people - expected)
-        if (table := self.state.sums.table(named.RISK, grouping.column)) is not None:
-            table = table.filter(table["has_risk"])
-            mean_risk = table["weighted_risk"].to_numpy() / table["weight"].to_numpy()
-            cells = self.cells(table, mean_risk)
-            found = {pool: self.expected(own) for pool, own in self.by_pool(table, cells, grouping)}
         return found
 
     def cells(

@@ -19,7 +19,7 @@ from liverfat.analysis import codes, denominators, excluded
 from liverfat.analysis.codes import Codes
 from liverfat.analysis.columns import AGE_BAND, RISK, RISK_SCALE, STIFFNESS_LEVEL, UNKNOWN
 from liverfat.analysis.rows import CHARACTERISTICS, PROBLEMS
-from liverfat.analysis.sums import Sums
+from liverfat.analysis.sums import Key, Sums
 from liverfat.core.arrays import to_numpy
 from liverfat.core.errors import InputError
 from liverfat.core.partition import Floats, Problem
@@ -29,7 +29,6 @@ from liverfat.sources.mapping.tally import Tally
 MOST_LABELS = 500
 _TOGETHER = (("status", "group:sex", "fasted"), ("sld_class", "sld_source"))
 
-Key = tuple[str, ...]
 _Cells = dict[str, NDArray[np.int64]]
 _Category = tuple[Codes, list[str]]
 

@@ -53,12 +53,11 @@ class Sums:
     @classmethod
     def of_places(cls, people: Mapping[str, int]) -> "Sums":
         """The same, from `Tally.outside`."""
-        places = [
-            {f"design:{unit}": label for unit, label in msgspec.json.decode(place).items()}
-            | {"people": count}
-            for place, count in people.items()
-            if None not in msgspec.json.decode(place).values()
-        ]
+        places = []
+        for place, count in people.items():
+            labels = {f"design:{unit}": each for unit, each in msgspec.json.decode(place).items()}
+            if None not in labels.values():
+                places.append(labels | {"people": count})
         return cls._of_design(pa.Table.from_pylist(places)) if places else cls()
 
     @classmethod

@@ -1,7 +1,6 @@
 """How many of those measured reach each cut-off of CAP, and of liver stiffness."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -40,14 +39,13 @@ def thresholds(shares: Shares) -> Iterator[Table]:
         main = _main_cut(shares, named.STIFFNESS_LEVEL)
         for grouping in shares.groupings:
             title = f"{_WORDS[named.STIFFNESS_LEVEL].format(main)}, by {grouping.title}"
-            chart = Chart("ranks", title, "percent", "group", "Percentage, and 95% interval", "")
             yield share_table(
                 shares,
                 f"fibrosis_by_{grouping.name}",
                 title,
                 _rows(shares, named.STIFFNESS_LEVEL, [main], grouping),
                 grouping,
-                chart=replace(chart, low="percent_low", high="percent_high"),
+                chart=Chart.ranks(title, "percent", "group", "Percentage, and 95% interval"),
             )
 
 
